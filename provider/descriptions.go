@@ -148,6 +148,7 @@ var descriptions = map[string]map[string]string{
 		"verify_schedule":          "When to compare the target with the source. Differences show as drift.",
 		"max_retained_log":         "A size such as `50GB`. Past it the task gives up its hold on the source's log, and needs a reload.",
 		"max_load_rows_per_second": "Caps the rate at which a load reads the source.",
+		"apply_workers":            "The number of connections, 1 by default and at most 16, that apply a backlog side by side. With more than one, each change is still applied once and each row's changes in order, but a reader of the target may see parts of transactions.",
 		"max_load_connections":     "Caps the number of connections with which a load reads the source.",
 		"force_destroy":            "Lets the task be destroyed although its databases cannot be cleaned up. Apply it before the destroy.",
 	},

@@ -103,6 +103,7 @@ type Task struct {
 	WriteMode    WriteMode              `json:"write_mode,omitempty"`
 	StopOnErrors *int64                 `json:"stop_on_errors,omitempty"`
 	ErrorActions map[string]ErrorAction `json:"error_actions,omitzero"`
+	ApplyWorkers *int64                 `json:"apply_workers,omitempty"`
 
 	StartFrom     *StartFrom `json:"start_from,omitempty"`
 	ReloadTrigger string     `json:"reload_trigger,omitempty"`
@@ -119,6 +120,9 @@ type Task struct {
 	// ForceDestroy lets a task be deleted although its databases cannot be cleaned up.
 	ForceDestroy bool `json:"force_destroy,omitempty"`
 }
+
+// MaxApplyWorkers is the most that apply_workers may be. The ledger looks for the work of so many.
+const MaxApplyWorkers = 16
 
 // StartFrom is a point in the source's log: a time, a position or now.
 type StartFrom struct {

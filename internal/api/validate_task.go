@@ -70,6 +70,11 @@ func (c *checker) statement(at, sql string) {
 
 func (c *checker) writing(t Task) {
 	c.between("stop_on_errors", t.StopOnErrors, 0, math.MaxInt32)
+	c.between("apply_workers", t.ApplyWorkers, 1, MaxApplyWorkers)
+	if t.ApplyWorkers != nil && *t.ApplyWorkers > 1 {
+		c.meaningless(t.Bidirectional, "apply_workers", "in a two-way task", "make the task one-way")
+		c.meaningless(t.WriteMode == Confirmed, "apply_workers", "where each change is confirmed alone", "choose another write_mode")
+	}
 	if !c.short("error_actions", len(t.ErrorActions)) {
 		return
 	}
@@ -142,6 +147,7 @@ func (c *checker) mode(t Task) {
 		c.meaningless(len(t.ExcludeUsers) > 0, "exclude_users", where, instead)
 		c.meaningless(len(t.ExcludeOrigins) > 0, "exclude_origins", where, instead)
 		c.meaningless(len(t.ConflictRules) > 0, "conflict_rules", where, instead)
+		c.meaningless(t.ApplyWorkers != nil, "apply_workers", where, instead)
 		c.meaningless(t.Slot != "", "slot", where, instead)
 		c.meaningless(t.Publication != "", "publication", where, instead)
 		c.meaningless(t.MaxRetainedLog != "", "max_retained_log", where, instead)

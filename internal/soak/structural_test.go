@@ -106,6 +106,13 @@ func TestFailoverByGTID(t *testing.T) {
 		w.source.path.Stop()
 		w.toil()
 		w.rest()
+		if kind == testdb.KindMySQL {
+			defer func() {
+				if t.Failed() {
+					t.Logf("the replica's errors: %q", replica.AsAdmin().Query(t, "SELECT data FROM performance_schema.error_log WHERE subsystem = 'Repl'"))
+				}
+			}()
+		}
 		w.until(replica, position, primary.Value(t, position))
 		primary.Server.Crash(t)
 		replica.Admin(t, "STOP REPLICA; RESET REPLICA ALL")

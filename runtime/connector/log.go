@@ -97,6 +97,12 @@ type Stream interface {
 	Close()
 }
 
+// Revealer is a Stream that can tell when queries see a transaction, which may be well after the log has it.
+type Revealer interface {
+	// Reveal waits until they see all those of which Next last returned events. It is not called beside Next.
+	Reveal(ctx context.Context) error
+}
+
 // EventKind is a kind of event.
 type EventKind uint8
 

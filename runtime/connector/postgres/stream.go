@@ -41,6 +41,8 @@ type stream struct {
 
 	events []connector.Event
 	size   int
+	// xids are the transactions of the events.
+	xids []uint32
 	// err is returned once the events before it have been.
 	err error
 	tx  transaction
@@ -149,7 +151,7 @@ func (s *stream) Close() {
 
 func (s *stream) Next(ctx context.Context) ([]connector.Event, error) {
 	defer context.AfterFunc(ctx, s.socket.interrupt)()
-	s.events, s.size = make([]connector.Event, 0, len(s.events)+2), 0
+	s.events, s.size, s.xids = make([]connector.Event, 0, len(s.events)+2), 0, s.xids[:0]
 	for s.err == nil && (len(s.events) == 0 || s.size < batchBytes && s.socket.ready()) {
 		s.err = s.step(ctx)
 	}
@@ -160,6 +162,13 @@ func (s *stream) Next(ctx context.Context) ([]connector.Event, error) {
 		return nil, classify(cause)
 	}
 	return nil, interrupted(ctx, s.err)
+}
+
+func (s *stream) Reveal(ctx context.Context) error {
+	return until(ctx, 5*time.Millisecond, func() (bool, error) {
+		now, err := s.watcher.look(ctx, nil)
+		return err == nil && !slices.ContainsFunc(s.xids, func(xid uint32) bool { return !now.sees(xid) }), err
+	})
 }
 
 // step reads one message of the replication protocol.
@@ -297,6 +306,9 @@ func (s *stream) message(ctx context.Context, c *cursor, sent int64) error {
 }
 
 func (s *stream) emit(event connector.Event) {
+	if !s.tx.begun || len(s.xids) == 0 {
+		s.xids = append(s.xids, s.tx.xid)
+	}
 	if !s.tx.begun {
 		s.tx.begun = true
 		begin := connector.Event{Kind: connector.Begin, Position: positionOf(s.tx.commit + 1)}

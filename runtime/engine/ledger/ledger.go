@@ -133,7 +133,9 @@ func (l *Ledger) State(ctx context.Context, reader connector.Reader) (*State, er
 			err = reader.Read(ctx, query, each)
 		}
 	}
-	state.Position, err = l.Checkpoint(ctx, reader)
+	if state.Position, err = l.Checkpoint(ctx, reader); err == nil {
+		state.Lanes, err = l.Lanes(ctx, reader)
+	}
 	read(selection(l.schema[tables], l.task), func(row connector.Row) error {
 		table := &Table{Done: map[int]bool{}}
 		if err := decode(row[3], table); err != nil {
@@ -261,6 +263,9 @@ func (l *Ledger) Forget(ctx context.Context, session connector.Session) error {
 	}
 	owned := &connector.Batch{Table: l.schema[owners], Op: connector.Delete, Match: []int{1}, Keys: []connector.Row{{{}, connector.Of(l.task)}}}
 	return inTransaction(ctx, session, func() error {
+		if err := l.ForgetLanes(ctx, session); err != nil {
+			return err
+		}
 		return write(ctx, session, deletion(l.schema[checkpoints], l.task), deletion(l.schema[tasks], l.task),
 			deletion(l.schema[tables], l.task), deletion(l.schema[chunks], l.task), owned)
 	})

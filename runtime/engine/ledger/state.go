@@ -13,7 +13,9 @@ type State struct {
 	// Position is the checkpoint. The stream goes on from here, and a Joined table holds exactly the changes up to
 	// here, or up to its own From if that is later.
 	Position connector.Position
-	Tables   map[connector.TableName]*Table
+	// Lanes have changes that are in the target, although they may lie past the checkpoint.
+	Lanes  []Lane
+	Tables map[connector.TableName]*Table
 	// Owners has the task that may remove rows wholesale, by the ID of a target table.
 	Owners map[string]string
 	// Feeders has another task that feeds a target table, by its ID.

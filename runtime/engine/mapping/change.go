@@ -13,7 +13,7 @@ import (
 // whole change too. An old value that is Unfit is no error unless the row is found by it.
 func (m *Map) Change(change connector.Change) (connector.Change, bool, error) {
 	if change.Op == connector.Update {
-		change.After = completed(change)
+		change.After = Completed(change)
 	}
 	if len(m.Filter) > 0 && change.Op != connector.Truncate {
 		var err error
@@ -40,11 +40,11 @@ func (m *Map) findable(row connector.Row) bool {
 	return m.key != nil && !slices.ContainsFunc(m.key, func(place int) bool { return row[place].State != connector.Present })
 }
 
-// completed returns an update's after image with the Unchanged values that its before image has.
-func completed(change connector.Change) connector.Row {
+// Completed returns a change's after image with the Unchanged values that its before image has.
+func Completed(change connector.Change) connector.Row {
 	after, owned := change.After, false
 	for place, old := range change.Before {
-		if after[place].State == connector.Unchanged && old.Known() {
+		if after != nil && after[place].State == connector.Unchanged && old.Known() {
 			if !owned {
 				after, owned = slices.Clone(after), true
 			}

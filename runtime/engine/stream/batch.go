@@ -36,9 +36,12 @@ func (s *Stream) take() (taken []transaction, mark connector.Mark) {
 }
 
 func (s *Stream) applyBatch(ctx context.Context) error {
+	s.skipAhead()
 	taken, mark := s.take()
-	last := taken[len(taken)-1]
-	if last.end == 0 && !s.worthStoring(taken) {
+	if err := s.fanOut(ctx, taken, mark); err != nil {
+		return err
+	}
+	if taken[len(taken)-1].end == 0 && !s.worthStoring(taken) {
 		s.advance(taken)
 		return nil
 	}
@@ -63,14 +66,18 @@ func (s *Stream) applyBatch(ctx context.Context) error {
 
 func (s *Stream) worthStoring(taken []transaction) bool {
 	position := taken[len(taken)-1].position
-	return position != s.stored && (time.Since(s.storedAt) > storeEvery || s.Goal != "" && s.Log.Covers(position, s.Goal) ||
+	return position != s.stored && (time.Since(s.storedAt) > storeEvery || s.atGoal(position) || len(s.Ahead) > 0 ||
 		slices.ContainsFunc(taken, func(t transaction) bool { return t.store }))
 }
 
-// write commits transactions with their checkpoint. If it fails at a change, it says how many came before that.
+// write commits transactions with their checkpoint.
 func (s *Stream) write(ctx context.Context, taken []transaction, mark connector.Mark) (done int, err error) {
-	w, last := s.Writer, taken[len(taken)-1]
-	changes := s.queue.changes[:last.end]
+	last := taken[len(taken)-1]
+	return write(ctx, s.Writer, s.queue.changes[:last.end], mark, func() error { return s.Writer.Commit(ctx, last.position) })
+}
+
+// write applies changes in a transaction that commit ends. If it fails at a change, it says how many came before that.
+func write(ctx context.Context, w *apply.Writer, changes []apply.Change, mark connector.Mark, commit func() error) (done int, err error) {
 	attempt := func(write func() error) error {
 		if err := w.Begin(ctx, mark); err != nil {
 			return err
@@ -78,7 +85,7 @@ func (s *Stream) write(ctx context.Context, taken []transaction, mark connector.
 		if err := write(); err != nil {
 			return err
 		}
-		return w.Commit(ctx, last.position)
+		return commit()
 	}
 	// Where rows are expected to fail, tracing at once saves writing the batch twice.
 	if !w.Policy.Tolerant || len(changes) < batchChanges/10 {
@@ -122,6 +129,7 @@ func (s *Stream) applyLarge(ctx context.Context) error {
 		if q.ended() {
 			return w.Session.Rollback(ctx)
 		}
+		s.skipAhead()
 		if _, err := w.Trace(ctx, q.changes); err != nil {
 			return err
 		}
@@ -131,6 +139,7 @@ func (s *Stream) applyLarge(ctx context.Context) error {
 			return err
 		}
 	}
+	s.skipAhead()
 	whole := q.transactions[0]
 	if _, err := w.Trace(ctx, q.changes[:whole.end]); err != nil {
 		return err

@@ -3,7 +3,7 @@ package stream
 import (
 	"testing"
 
-	"github.com/rowsync/terraform-provider-rowsync/internal/testenv"
+	"github.com/rowsync/terraform-provider-rowsync/internal/testdb"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) { testdb.Main(m) }

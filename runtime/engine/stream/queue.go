@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
@@ -32,6 +33,8 @@ type queue struct {
 	open   transaction
 	ending *Ending
 	err    error
+	// goal, if set, is how far a replay in this stretch has been extended.
+	goal connector.Position
 	// written, if set, holds the reader back until it is closed: see router.read.
 	written chan struct{}
 }
@@ -60,7 +63,28 @@ func (q *queue) extend(next *queue) {
 	}
 	q.changes = append(q.changes, next.changes...)
 	q.size += next.size
+	q.goal = cmp.Or(next.goal, q.goal)
 	q.open, q.ending, q.err, q.written = next.open, next.ending, next.err, next.written
+}
+
+// remove takes changes out of their transactions, and counts them as applied.
+func (q *queue) remove(applied func(place int, c *apply.Change) bool) {
+	kept, place := 0, 0
+	sift := func(end int) int {
+		for ; place < end; place++ {
+			if applied(place, &q.changes[place]) {
+				count(q.changes[place : place+1])
+			} else {
+				q.changes[kept] = q.changes[place]
+				kept++
+			}
+		}
+		return kept
+	}
+	for i := range q.transactions {
+		q.transactions[i].end = sift(q.transactions[i].end)
+	}
+	q.changes = slices.Delete(q.changes, sift(len(q.changes)), len(q.changes))
 }
 
 // drop removes the first so many transactions and changes.

@@ -21,8 +21,7 @@ type Route struct {
 	From, Until connector.Position
 	// Extend stores a later Until, and returns it: one that covers all that the source has committed.
 	Extend func(context.Context) (connector.Position, error)
-	// extended is the stretch of log for which that was last done.
-	extended *queue
+	doubts doubts
 	// Filled is set if the rows up to Until are all from the source's own snapshots, which is no conflict.
 	Filled bool
 	// Home has the sites of the target table: a change that came through one does not return.
@@ -55,6 +54,9 @@ type router struct {
 
 // read feeds the applier until the log ends or fails. That comes last in line, so all before it is applied.
 func (r *router) read(ctx context.Context, log connector.Stream, parcels chan<- *queue) {
+	for _, route := range r.Routes {
+		route.doubts = doubts{all: route.Until}
+	}
 	for {
 		err := r.next(ctx, log)
 		r.out.err, r.out.open = err, transaction{begin: r.begin, mark: r.mark}
@@ -172,17 +174,8 @@ func (r *router) row(ctx context.Context, route *Route, events []connector.Event
 	case !t.Rules.Deletes() && t.Rule == nil && len(t.View.Key) > 0:
 		change.Manner = apply.Overwrite // The key may be that of a row whose delete was skipped.
 	}
-	if lacks(t, events[0].After, replay) {
-		current, err := r.source.complete(ctx, t, events, replay)
-		// The key has no row at the source any more, or perhaps another. The changes that did that can lie past
-		// Until, and must then be replayed too: strict ones would miss the row, or carry the wrong values on.
-		if err == nil && replay && !current && route.extended != r.out {
-			route.extended = r.out
-			route.Until, err = route.Extend(ctx)
-		}
-		if err != nil {
-			return err
-		}
+	if err := r.complete(ctx, route, events, replay); err != nil {
+		return err
 	}
 	var wanted bool
 	var err error
@@ -194,6 +187,21 @@ func (r *router) row(ctx context.Context, route *Route, events []connector.Event
 	}
 	if wanted {
 		r.out.add(change)
+	}
+	return nil
+}
+
+// complete gives the first event the values that the target needs and the log left out.
+func (r *router) complete(ctx context.Context, route *Route, events []connector.Event, replay bool) error {
+	t, event := route.Table, &events[0]
+	event.After = mapping.Completed(event.Change)
+	if has(t, event.After, connector.Unknown) {
+		if err := r.source.complete(ctx, t, events, connector.Unknown, replay); err != nil {
+			return err
+		}
+	}
+	if replay && has(t, event.After, connector.Unchanged) {
+		return r.reread(ctx, route, events)
 	}
 	return nil
 }

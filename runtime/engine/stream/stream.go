@@ -12,6 +12,7 @@ import (
 
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/engine/apply"
+	"github.com/rowsync/terraform-provider-rowsync/runtime/engine/ledger"
 )
 
 const (
@@ -34,7 +35,11 @@ type Config struct {
 	// Hold keeps the source's log, for a table that will need it from before the checkpoint.
 	Hold bool
 
-	Writer            *apply.Writer
+	Writer *apply.Writer
+	// Workers are further writers, which share large batches with Writer. Ahead has the lanes that were stored.
+	Workers []*apply.Writer
+	Ahead   []ledger.Lane
+
 	Mark              connector.Mark
 	ExcludeReplicated bool
 	Gauge             *Gauge
@@ -109,12 +114,12 @@ func (s *Stream) Run(ctx context.Context, started func()) (ending *Ending, err e
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reading.Go(func() {
-		r := router{Config: &s.Config, source: refetcher{db: s.Source}}
+		r := router{Config: &s.Config, source: refetcher{db: s.Source, log: s.log}}
 		defer r.source.close()
 		r.read(ctx, s.log, s.parcels)
 	})
 	for s.failure == nil {
-		if s.Goal != "" && s.Log.Covers(s.stored, s.Goal) {
+		if s.atGoal(s.stored) {
 			return &Ending{}, nil
 		}
 		s.wake()
@@ -126,6 +131,11 @@ func (s *Stream) Run(ctx context.Context, started func()) (ending *Ending, err e
 		}
 	}
 	return nil, s.failure
+}
+
+// atGoal reports whether a position covers the goal, and the replays that have been extended past it.
+func (s *Stream) atGoal(position connector.Position) bool {
+	return s.Goal != "" && s.Log.Covers(position, s.Goal) && (s.queue.goal == "" || s.Log.Covers(position, s.queue.goal))
 }
 
 // step serves a request, or else applies what is at hand.

@@ -45,6 +45,12 @@ func place(ctx context.Context, f *flow) (position connector.Position, err error
 			until = barrier()
 		} else if !afresh && !log.Covers(position, f.state.Position) {
 			until = f.state.Position
+			for _, lane := range f.state.Lanes {
+				until = latest(log, until, lane.Until)
+			}
+		}
+		if afresh || until != "" {
+			f.state.Lanes = nil
 		}
 		for _, t := range o.Tables {
 			jump(log, t, position, until, afresh)

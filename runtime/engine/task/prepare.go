@@ -105,6 +105,7 @@ func (r *Runner) settle(ctx context.Context, f *flow) error {
 	if err := r.holdLog(ctx, f); err != nil {
 		return err
 	}
+	hadLanes := f.state.Lanes != nil
 	position, err := place(ctx, f)
 	if err != nil {
 		return err
@@ -128,7 +129,14 @@ func (r *Runner) settle(ctx context.Context, f *flow) error {
 	if o.Streams() && o.Forward == nil && len(o.Tables) > 0 && !slices.ContainsFunc(o.Tables, func(t *check.Table) bool { return !t.Owed() }) {
 		task.OwesPostLoad, task.PostDone = true, nil
 	}
-	err = f.save(ctx, position, func() error { return settleOwners(ctx, f) })
+	err = f.save(ctx, position, func() error {
+		if hadLanes && f.state.Lanes == nil {
+			if err := f.ledger.ForgetLanes(ctx, f.session); err != nil {
+				return err
+			}
+		}
+		return settleOwners(ctx, f)
+	})
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (g *routing) add(state *ledger.Table, subscription connector.Subscription, 
 func (r *Runner) route(f, other *flow) (*routing, error) {
 	o := f.outline
 	g := &routing{places: map[connector.TableName]int{}, Config: stream.Config{
-		Source: f.source, Log: f.source.Log(), Capture: o.Capture, From: f.state.Position, Goal: f.goal(),
+		Source: f.source, Log: f.source.Log(), Capture: o.Capture, From: f.state.Position, Goal: f.goal(), Ahead: slices.Clone(f.state.Lanes),
 		ExcludeReplicated: o.Task.ExcludeReplicated, Gauge: &r.gauges.of(f.direction).stream, Logger: r.host.Log,
 	}}
 	g.Capture.Tables = nil

@@ -183,6 +183,9 @@ func (r *Runner) work(ctx context.Context, fs flows) ([]*stream.Ending, []*routi
 		}
 		if g := rd.routes[i]; !g.Hold || slices.ContainsFunc(g.Routes, func(route *stream.Route) bool { return route.Table != nil }) {
 			g.Writer = &apply.Writer{Target: target}
+			for n := r.spec.Task.ApplyWorkers; n != nil && len(g.Workers) < int(*n)-1; {
+				g.Workers = append(g.Workers, &apply.Writer{Target: target})
+			}
 			rd.streams[i] = stream.New(g.Config)
 			opening.Add(1)
 			start(func() (err error) {
@@ -222,12 +225,14 @@ func replanAfter(err error) error {
 }
 
 func runStream(ctx context.Context, f *flow, s *stream.Stream, opened func()) (*stream.Ending, error) {
-	session, err := f.target.Session(ctx, f.owner)
-	if err != nil {
-		return nil, err
+	for _, w := range append([]*apply.Writer{s.Writer}, s.Workers...) {
+		session, err := f.target.Session(ctx, f.owner)
+		if err != nil {
+			return nil, err
+		}
+		defer session.Close()
+		w.Session = session
 	}
-	defer session.Close()
-	s.Writer.Session = session
 	return s.Run(ctx, opened)
 }
 
