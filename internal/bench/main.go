@@ -7,46 +7,69 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
-	"time"
 
-	"github.com/rowsync/terraform-provider-rowsync/internal/testdb"
 	"github.com/rowsync/terraform-provider-rowsync/internal/testenv"
 )
 
 // T reports failures and runs clean-ups.
 type T = testenv.T
 
+var (
+	pattern    = flag.String("rows", "", "only the rows whose names match this regular expression")
+	rounds     = flag.Int("rounds", 3, "measurements of each contender")
+	size       = flag.Float64("scale", 1, "size of the data and backlogs; the goals are for 1")
+	list       = flag.Bool("list", false, "list the rows")
+	resultFile = flag.String("results", "", "JSON file that keeps the latest result of each row, from one run to the next")
+	reportOnly = flag.Bool("report", false, "measure nothing, and report what -results holds")
+	chartFile  = flag.String("chart", "", "SVG file to write the headline ratios to")
+)
+
 func main() {
-	pattern := flag.String("rows", "", "measure only the rows whose names match this regular expression")
-	rounds := flag.Int("rounds", 3, "measurements of each contender")
-	size := flag.Float64("scale", 1, "size of the data and backlogs; the goals are for 1")
-	list := flag.Bool("list", false, "list the rows")
 	flag.Parse()
-	chosen, err := choose(*pattern)
-	if err == nil && (*rounds < 1 || !(*size > 0) || flag.NArg() > 0) {
-		err = errors.New("-rounds and -scale must be above 0, and rows are chosen with -rows")
-	}
-	if err != nil {
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(2)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	if *rounds < 1 || !(*size > 0) || flag.NArg() > 0 {
+		return errors.New("-rounds and -scale must be above 0, and rows are chosen with -rows")
+	}
+	chosen, err := choose(*pattern)
+	if err != nil {
+		return err
 	}
 	if *list {
 		for _, r := range chosen {
-			fmt.Printf("%-20s %s\n", r.name, r.title)
+			fmt.Printf("%-34s %s\n", r.name, r.title)
 		}
-		return
+		return nil
 	}
-	var results []result
-	for _, r := range chosen {
-		results = append(results, r.run(*rounds, scale(*size)))
+	all, err := readResults(*resultFile)
+	if err != nil {
+		return err
 	}
-	fmt.Print(report(results, *rounds, scale(*size)))
-	if slices.ContainsFunc(results, func(r result) bool { return r.failed }) {
-		os.Exit(1)
+	if !*reportOnly {
+		measure(chosen, *rounds, scale(*size), func(r row, res result) {
+			all[r.name] = res
+			err = all.write(*resultFile)
+		})
 	}
+	lines := all.of(chosen)
+	if len(lines) == 0 {
+		return errors.New("there is nothing to report: give -results the file of an earlier run of these rows")
+	}
+	fmt.Print(report(lines))
+	if *chartFile != "" {
+		err = errors.Join(err, writeChart(*chartFile, all.of(rows)))
+	}
+	if slices.ContainsFunc(lines, func(l line) bool { return l.Failed }) {
+		err = errors.Join(err, errors.New("a row failed"))
+	}
+	return err
 }
 
 func choose(pattern string) ([]row, error) {
@@ -59,46 +82,4 @@ func choose(pattern string) ([]row, error) {
 		return nil, fmt.Errorf("no row matches %q: see -list", pattern)
 	}
 	return chosen, nil
-}
-
-// result holds the samples of a row by contender.
-type result struct {
-	row
-	samples map[string][]sample
-	// missing names the programs whose absence kept the row, or a peer, from being measured.
-	missing []string
-	failed  bool
-}
-
-func (r row) run(rounds int, size scale) result {
-	res := result{row: r, samples: map[string][]sample{}}
-	lacks := func(program string) bool {
-		_, err := exec.LookPath(program)
-		if program != "" && err != nil {
-			res.missing = append(res.missing, program)
-			return true
-		}
-		return false
-	}
-	for _, kind := range []testdb.Kind{r.source, r.target} {
-		if _, err := kind.Program().Find(); err != nil {
-			res.missing = append(res.missing, string(kind))
-		}
-	}
-	if lacks(r.data.program) || res.missing != nil {
-		return res
-	}
-	contenders := slices.DeleteFunc(append([]contender{r.subject}, r.peers...), func(c contender) bool { return lacks(c.program) })
-	fmt.Fprintln(os.Stderr, r.name)
-	res.failed = !testenv.Run(func(t T) {
-		r.measure(&round{
-			t: t, size: size, times: rounds, data: r.data, contenders: contenders,
-			sources: startServer(t, r.source), targets: startServer(t, r.target),
-			record: func(c contender, s sample) {
-				t.Logf("  %s: %v, %v of the runtime's CPU, %.0f MiB", c.name, s.time.Round(time.Microsecond), s.cpu, s.peakMiB)
-				res.samples[c.name] = append(res.samples[c.name], s)
-			},
-		})
-	})
-	return res
 }

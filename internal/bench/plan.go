@@ -36,7 +36,7 @@ func planning(r *round) {
 		for _, c := range inTurn(r.contenders, n) {
 			start := time.Now()
 			workspaces[c.name].Plan().Expect(r.t, 0)
-			r.record(c, sample{time: time.Since(start)})
+			r.record(c, sample{Time: time.Since(start)})
 		}
 	}
 }

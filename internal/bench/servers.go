@@ -1,9 +1,8 @@
 package main
 
 import (
+	"fmt"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/testdb"
 )
@@ -11,7 +10,7 @@ import (
 // settings give each server 2 GB of cache and room for its log. Durability stays on.
 var settings = map[testdb.Kind][]string{
 	pg: {
-		"shared_buffers=2GB", "max_wal_size=16GB", "checkpoint_timeout=1h", "maintenance_work_mem=256MB",
+		"shared_buffers=2GB", "min_wal_size=4GB", "max_wal_size=16GB", "checkpoint_timeout=1h", "maintenance_work_mem=256MB",
 		// For the subscription: it starts without a pause, and copies several tables at once.
 		"wal_retrieve_retry_interval=10ms", "max_sync_workers_per_subscription=4", "max_logical_replication_workers=8",
 		"max_worker_processes=16",
@@ -19,18 +18,53 @@ var settings = map[testdb.Kind][]string{
 	my: {
 		"innodb_buffer_pool_size=2G", "innodb_redo_log_capacity=2G", "innodb_use_native_aio=ON",
 		"relay_log=relay", "log_replica_updates=OFF", // for the replica
+		"cte_max_recursion_depth=4000000000", // for making rows
 	},
-	maria: {"innodb_buffer_pool_size=2G", "innodb_log_file_size=1G"},
+	maria: {"innodb_buffer_pool_size=2G", "innodb_log_file_size=1G", "relay_log=relay"},
 }
 
-func startServer(t T, kind testdb.Kind) *testdb.Server {
-	return testdb.Start(t, kind, testdb.Options{Settings: settings[kind], OnDisk: true})
+type server struct {
+	*testdb.Server
+	// warm is true once it has been the target of a load.
+	warm bool
+}
+
+// servers are a source and a target of each kind, which start on first use and serve one job after another.
+type servers struct {
+	running  map[string]*server
+	cleanups []func()
+}
+
+// lasting is a T whose clean-ups wait for servers.close.
+type lasting struct {
+	T
+	pool *servers
+}
+
+func (l lasting) Cleanup(f func()) { l.pool.cleanups = append(l.pool.cleanups, f) }
+
+func (s *servers) get(t T, role string, kind testdb.Kind) *server {
+	name := role + string(kind)
+	if s.running == nil {
+		s.running = map[string]*server{}
+	}
+	if s.running[name] == nil {
+		s.running[name] = &server{Server: testdb.Start(lasting{t, s}, kind, testdb.Options{Settings: settings[kind], OnDisk: true})}
+	}
+	return s.running[name]
+}
+
+func (s *servers) close() {
+	for _, cleanup := range s.cleanups {
+		cleanup()
+	}
+	*s = servers{}
 }
 
 // settle finishes the work that new rows have left to a server, so that the next contender does not pay for it.
 func settle(t T, db *testdb.DB) {
 	if db.Server.Kind == pg {
-		db.AdminScript(t, "VACUUM ANALYZE;")
+		db.Admin(t, "VACUUM ANALYZE")
 	}
 	flush(t, db)
 }
@@ -44,40 +78,12 @@ func flush(t T, db *testdb.DB) {
 	}
 }
 
-// compare fails unless a contender's target has the contents of its source. Where both are one kind of server, each
-// sums a hash of every row, which takes a fraction of the time of reading them out.
-func compare(t T, e entrant) {
-	if e.source.Server.Kind != e.target.Server.Kind {
-		testdb.Equal(t, e.source, e.target)
-		return
-	}
-	for _, table := range e.source.Tables(t) {
-		var sums [2]string
-		var both errgroup.Group
-		for i, db := range []*testdb.DB{e.source, e.target} {
-			rows := "TABLE " + table
-			if i == 0 && e.shows != "" {
-				rows = e.shows
-			}
-			hash := "hashtextextended(r::text, 0)"
-			if db.Server.Kind != pg {
-				columns := e.source.Query(t, "SELECT concat('quote(', column_name, ')') FROM information_schema.columns "+
-					"WHERE table_schema = database() AND table_name = ? ORDER BY ordinal_position", table)
-				hash = "crc32(concat(" + strings.Join(columns, ", ") + "))"
-			}
-			pool := db.AdminSQL(t) // Some peers leave the tables to the administrator.
-			both.Go(func() error {
-				return pool.QueryRow("SELECT concat(count(*), ' ', coalesce(sum(" + hash + "), 0)) FROM (" + rows + ") r").Scan(&sums[i])
-			})
-		}
-		if err := both.Wait(); err != nil || sums[0] != sums[1] {
-			t.Fatalf("%s left different contents in %s: %v %v", e.name, table, sums, err)
-		}
-	}
-}
-
 // relax turns a MySQL server's durability off until restore is called.
 func relax(t T, db *testdb.DB) (restore func()) {
-	db.Admin(t, "SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 0")
-	return func() { db.Admin(t, "SET GLOBAL sync_binlog = 1, GLOBAL innodb_flush_log_at_trx_commit = 1") }
+	durable(t, db, 0)
+	return func() { durable(t, db, 1) }
+}
+
+func durable(t T, db *testdb.DB, setting int) {
+	db.Admin(t, fmt.Sprintf("SET GLOBAL sync_binlog = %d, GLOBAL innodb_flush_log_at_trx_commit = %[1]d", setting))
 }

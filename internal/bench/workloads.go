@@ -17,8 +17,8 @@ type scale float64
 
 func (s scale) of(n int) int { return int(math.Ceil(float64(n) * float64(s))) }
 
-// writes changes a source, in another way for each seed.
-type writes func(t T, source *testdb.DB, size scale, seed int)
+// writes makes the backlog of a round, and returns how many rows it changed.
+type writes func(t T, source *testdb.DB, size scale, round int) int
 
 // data is what a source holds at first.
 type data struct {
@@ -56,38 +56,39 @@ var indexedTable = data{fill: func(t T, db *testdb.DB, size scale) {
 
 var pingTable = data{fill: func(t T, db *testdb.DB, _ scale) { db.Exec(t, "CREATE TABLE ping (id int PRIMARY KEY)") }}
 
-func pgbenchWrites(t T, db *testdb.DB, size scale, seed int) { pgbench(t, db, seed, size.of(200_000)) }
-
-func randomWrites(t T, db *testdb.DB, size scale, seed int) {
-	pick := fmt.Sprintf("\\set id random(1, %d)\n", size.of(indexedRows))
-	pgbench(t, db, seed, size.of(400_000),
-		pick+"UPDATE events SET amount = amount + 1, account = account + 1 WHERE id = :id",
-		pick+"DELETE FROM events WHERE id = :id",
-		pick+insertEvent+" FROM (SELECT :id + 0::bigint AS n) one")
+// pgbenchWrites runs pgbench's own transaction.
+func pgbenchWrites(t T, db *testdb.DB, size scale, _ int) int {
+	branches := size.of(20)
+	return loop(t, db, 2, 0, size.of(200_000), pick(branches*100_000)+fmt.Sprintf(`
+		DECLARE teller int := ceil(random() * %d); branch int := ceil(random() * %d); delta int := random() * 10000 - 5000;
+		BEGIN
+		UPDATE pgbench_accounts SET abalance = abalance + delta WHERE aid = n; {count}
+		UPDATE pgbench_tellers SET tbalance = tbalance + delta WHERE tid = teller; {count}
+		UPDATE pgbench_branches SET bbalance = bbalance + delta WHERE bid = branch; {count}
+		INSERT INTO pgbench_history (tid, bid, aid, delta, mtime) VALUES (teller, branch, n, delta, now()); {count}
+		END; COMMIT;`, branches*10, branches))
 }
 
-func singleInserts(t T, db *testdb.DB, size scale, seed int) {
-	pgbench(t, db, seed, size.of(400_000), fmt.Sprintf("\\set id random(1, %d)\n", indexedRows)+insertEvent+" FROM (SELECT :id + 0::bigint AS n) one")
+func randomWrites(t T, db *testdb.DB, size scale, _ int) int {
+	return loop(t, db, 2, 0, size.of(400_000), pick(size.of(indexedRows))+`
+		CASE floor(random() * 3)
+		WHEN 0 THEN UPDATE events SET amount = amount + 1, account = account + 1 WHERE id = n;
+		WHEN 1 THEN DELETE FROM events WHERE id = n;
+		ELSE `+insertEvent+`;
+		END CASE; {count} COMMIT;`)
 }
 
-// pgbench runs transactions drawn evenly from the scripts, or its own if there are none.
-func pgbench(t T, db *testdb.DB, seed, transactions int, scripts ...string) {
-	const clients = 4
-	args := []string{"--no-vacuum", "--protocol=prepared", fmt.Sprint("--random-seed=", seed+1), fmt.Sprint("--client=", clients),
-		fmt.Sprint("--transactions=", (transactions+clients-1)/clients)}
-	for _, script := range scripts {
-		args = append(args, "--file="+tempFile(t, script+";\n"))
-	}
-	cmd := db.Command("pgbench", args...)
-	cmd.Env = append(cmd.Env, "PGOPTIONS=-c synchronous_commit=off") // making the backlog is not what is measured
-	mustRun(t, cmd)
+func singleInserts(t T, db *testdb.DB, size scale, _ int) int {
+	return loop(t, db, 2, 0, size.of(400_000), pick(indexedRows)+insertEvent+"; {count} COMMIT;")
 }
 
 var sysbenchTables = data{program: "sysbench", fill: func(t T, db *testdb.DB, size scale) { sysbench(t, db, size, "--rand-seed=1", "prepare") }}
 
 // sysbenchWrites makes four changes in each transaction.
-func sysbenchWrites(t T, db *testdb.DB, size scale, seed int) {
-	sysbench(t, db, size, "--rand-type=uniform", fmt.Sprint("--rand-seed=", seed+2), "--time=0", fmt.Sprint("--events=", size.of(50_000)), "run")
+func sysbenchWrites(t T, db *testdb.DB, size scale, round int) int {
+	events := size.of(50_000)
+	sysbench(t, db, size, "--rand-type=uniform", fmt.Sprint("--rand-seed=", round+2), "--time=0", fmt.Sprint("--events=", events), "run")
+	return 4 * events
 }
 
 func sysbench(t T, db *testdb.DB, size scale, args ...string) {

@@ -185,3 +185,9 @@ func feed(t T, client *exec.Cmd, script string) {
 	_, err := testenv.Output(client)
 	testenv.Must(t, err)
 }
+
+// Drop removes the database before the test ends.
+func (d *DB) Drop(t T) {
+	t.Helper()
+	testenv.Must(t, d.Server.flavor.drop(d))
+}
