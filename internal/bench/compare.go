@@ -55,7 +55,7 @@ func rowHash(t T, db *testdb.DB, table string) string {
 	if db.Server.Kind == pg {
 		return "hashtextextended(r::text, 0)"
 	}
-	columns := db.Query(t, "SELECT concat('quote(', column_name, ')') FROM information_schema.columns "+
+	columns := db.Query(t, "SELECT concat('coalesce(crc32(', column_name, '), -1)') FROM information_schema.columns "+
 		"WHERE table_schema = database() AND table_name = ? ORDER BY ordinal_position", table)
-	return "crc32(concat(" + strings.Join(columns, ", ") + "))"
+	return "crc32(concat_ws(',', " + strings.Join(columns, ", ") + "))"
 }

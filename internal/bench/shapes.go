@@ -19,6 +19,8 @@ type shape struct {
 	// key finds row n, and is the primary key unless keyless is set. more follows the plain columns.
 	key, more []column
 	keyless   bool
+	// filtered, like keyless, needs whole old rows in the log.
+	filtered bool
 	// schema runs once events is filled.
 	schema string
 	// hot is a power that draws updates to the first rows, set is more for them to do, and also ends each transaction.
@@ -54,7 +56,7 @@ var shapes = []shape{
 	{name: "no-key", title: "no key, but an index", keyless: true, schema: "CREATE INDEX by_id ON events (id)"},
 	{name: "wide-rows", title: "100 columns", rows: 40_000, transactions: 6000, more: manyColumns(31)},
 	{name: "large-values", title: "values of 64 KiB", rows: 1500, transactions: 600, more: []column{{"body", "{long text}", "{64 KiB}"}}},
-	{name: "many-tables", title: "many small tables", tables: 120, rows: 400, transactions: 12_000},
+	{name: "many-tables", title: "many small tables", tables: 160, rows: 400, transactions: 12_000},
 	{
 		name: "foreign-keys", title: "a foreign key with cascades", transactions: 10_000,
 		schema: `CREATE TABLE accounts (id int PRIMARY KEY, name varchar(40));
@@ -87,7 +89,7 @@ func manyColumns(triples int) (columns []column) {
 func (s shape) between(name string, source, target testdb.Kind) *work {
 	s.rows, s.transactions, s.tables = cmp.Or(s.rows, 200_000), cmp.Or(s.transactions, 20_000), max(s.tables, 1)
 	if target != pg {
-		s.rows, s.transactions = s.rows/4, s.transactions/4
+		s.rows, s.transactions, s.tables = s.rows/4, s.transactions/4, max(s.tables/4, 1)
 	}
 	if s.key == nil {
 		s.key = []column{{"id", "bigint", "n"}}
@@ -129,7 +131,7 @@ func (s shape) fill(t T, db *testdb.DB, size scale) {
 	if s.schema != "" {
 		execute(t, db, s.schema)
 	}
-	if s.keyless && db.Server.Kind == pg {
+	if (s.keyless || s.filtered) && db.Server.Kind == pg {
 		db.Exec(t, "ALTER TABLE events REPLICA IDENTITY FULL")
 	}
 }

@@ -88,11 +88,11 @@ var mapped = mapping("mapped", api.FullLoad, api.TableMapping{
 	Filter: where("amount", api.OpGe, "0"),
 }).showing("SELECT id, account, kind, amount, happened, reference, note, details FROM events")
 
-const filteredRows = "SELECT * FROM events WHERE id > 1000"
+const filteredRows = "SELECT * FROM events WHERE account > 5000"
 
 var (
-	filtered             = mapping("filtered", "", api.TableMapping{Filter: where("id", api.OpGt, "1000")}).showing(filteredRows)
-	filteredSubscription = subscriptionTo("filtered subscription", "TABLE finish, events WHERE (id > 1000)").showing(filteredRows)
+	filtered             = mapping("filtered", "", api.TableMapping{Filter: where("account", api.OpGt, "5000")}).showing(filteredRows)
+	filteredSubscription = subscriptionTo("filtered subscription", "TABLE finish, events WHERE (account > 5000)").showing(filteredRows)
 )
 
 // masked hashes a column of a shape. Its key fills one block of SHA-256, so the pads of the HMAC are 64 times ] and 7.

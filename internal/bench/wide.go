@@ -68,8 +68,9 @@ func (r row) variant(name string, subject contender, peers ...contender) row {
 }
 
 func featureRows(w *work) (all []row) {
+	some := shape{name: "filter", filtered: true}.on(w.target)
 	for _, p := range []phase{loading, following} {
-		filter := native(w, p, "a filter").variant("filter-"+phases[p], filtered, plain)
+		filter := native(some, p, "a filter").variant("filter-"+phases[p], filtered, plain)
 		if w.target == pg {
 			filter.peers, filter.must = []contender{filteredSubscription}, 1
 		}
