@@ -43,7 +43,7 @@ func writeChart(path string, lines []line) error {
 	bars, highest := make([]bar, len(lines)), 1.0
 	for i, l := range lines {
 		ratio, peer := l.ratio()
-		bars[i] = bar{Label: l.label(l.headline), Peer: strings.ReplaceAll(peer.Name, `\|`, "|"), Y: top + i*pitch, Ratio: ratio}
+		bars[i] = bar{Label: l.headline, Peer: l.label(strings.ReplaceAll(peer.Name, `\|`, "|")), Y: top + i*pitch, Ratio: ratio}
 		highest = max(highest, ratio)
 	}
 	for i := range bars {

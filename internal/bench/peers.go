@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/testdb"
@@ -67,11 +68,7 @@ func dumpOf(kind testdb.Kind) contender {
 		c, args = contender{name: `mariadb-dump \| mysql`, program: "mariadb-dump"}, []string{"--skip-ssl"}
 	}
 	c.prepare = func(t T, source, target *testdb.DB) mover {
-		cmd := source.AsAdmin().Command(strings.Fields(c.name)[0], args...)
-		if target.Server.Kind != kind {
-			cmd.Args = append(cmd.Args, "--skip-create-options") // each has a default collation that the other may lack
-		}
-		cmd.Args = append(cmd.Args, "--single-transaction", source.Name)
+		cmd := source.AsAdmin().Command(strings.Fields(c.name)[0], slices.Concat(args, []string{"--single-transaction", source.Name})...)
 		return mover{load: func() { pipe(t, cmd, target.Client()) }}
 	}
 	return c

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -67,7 +68,19 @@ var (
 	manyMappings = &work{name: "terraform-plan", source: pg, target: pg, measure: planning}
 )
 
-var rows = slices.Concat(goalRows, wideRows())
+var rows = slices.Concat(goalRows, withWorkers("pg-backlog-random"), withWorkers("mysql-backlog"), wideRows())
+
+// withWorkers repeats a row with apply_workers. That gives up a guarantee, so it has no goals and is not in the chart.
+func withWorkers(name string) (all []row) {
+	r := goalRows[slices.IndexFunc(goalRows, func(r row) bool { return r.name == name })]
+	for _, n := range []int64{2, 4} {
+		all = append(all, row{
+			name: fmt.Sprint(name, "-workers", n), title: fmt.Sprint(r.title, ", apply_workers = ", n),
+			work: r.work, phase: r.phase, subject: workers(n), peers: r.peers,
+		})
+	}
+	return all
+}
 
 var goalRows = []row{
 	{

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -63,6 +64,14 @@ var (
 	confirmed = task("confirmed", api.Task{WriteMode: api.Confirmed})
 	tolerant  = task("fault_tolerant", api.Task{WriteMode: api.FaultTolerant, StopOnErrors: new(int64(0))})
 )
+
+// workers commit apart, so a last row in the target does not show that all are done.
+func workers(n int64) contender {
+	return task(fmt.Sprint(n, " workers"), api.Task{ApplyWorkers: &n}).with(func(t T, _, _ *testdb.DB, m *mover) {
+		resume := m.resume
+		m.resume = func() { resume(); catchUp(t, m.runtime) }
+	})
+}
 
 // All below work on a table named events, with the columns id, amount and happened.
 

@@ -100,7 +100,11 @@ func crossRows(plains map[testdb.Kind]*work) (all []row) {
 			if source == target {
 				continue
 			}
-			w := plainShape.between("wide-"+short(source)+"-to-"+short(target), source, target)
+			s := plainShape
+			if source == my && target == maria { // which cannot read a dump with MySQL's default collation
+				s.schema = "ALTER DATABASE COLLATE utf8mb4_general_ci; ALTER TABLE events CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci"
+			}
+			w := s.between("wide-"+short(source)+"-to-"+short(target), source, target)
 			for _, p := range []phase{loading, following} {
 				r := native(w, p, plainShape.title)
 				r.title = engines[source] + " to " + r.title
