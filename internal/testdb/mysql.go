@@ -30,7 +30,7 @@ func (mysql) signals() (stop, crash syscall.Signal) { return syscall.SIGTERM, sy
 
 // arguments are those that initialising and serving share.
 func (m mysql) arguments(dir string, settings ...string) []string {
-	redo := "--innodb_redo_log_capacity=32M"
+	redo := "--loose-innodb_redo_log_capacity=32M" // unknown before 8.0.30
 	if m.maria {
 		redo = "--innodb_log_file_size=32M"
 	}
