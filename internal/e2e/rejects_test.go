@@ -156,3 +156,56 @@ func TestAnActionForValuesThatDoNotFit(t *testing.T) {
 		s.Fatalf("want one reject, with no advice for a stopped task; have %+v", rejects)
 	}
 }
+
+func TestARunWithdrawsTheRejectsOfDeletedRows(t *testing.T) {
+	onBoth(t, func(s *scene) {
+		const recent, old = "CURRENT_TIMESTAMP", "'2001-01-01'"
+		s.write("CREATE TABLE item (id int PRIMARY KEY, n int, at timestamp NULL)", "INSERT INTO item VALUES (1, 1, "+old+"), (2, 2, "+old+")")
+		s.Target.Exec(s, "CREATE TABLE item (id smallint PRIMARY KEY, n int, at timestamp NULL, CONSTRAINT low CHECK (n < 5))")
+		s.Task.Mode, s.Task.WriteMode = api.IncrementalMode, api.FaultTolerant
+		s.Mappings = []api.TableMapping{{
+			SourceTable: "item", Filter: where("n", api.OpLt, "100"), Incremental: &api.Incremental{CursorColumn: "at", DeleteLookbackDays: new(int64(30))},
+		}}
+		s.apply()
+		s.write("UPDATE item SET n = 7, at = "+recent+" WHERE id = 1",
+			"INSERT INTO item SELECT g + 2, 7, "+recent+" FROM "+s.series(10)+" WHERE g <= 3", "INSERT INTO item VALUES (70000, 1, "+recent+")")
+		s.run()
+		pending := func(want int) {
+			s.Helper()
+			if rejects := s.rejects(); len(rejects) != want || s.Status(s, rig.TaskName).PendingRejects != int64(want) {
+				s.Fatalf("want %d rejects, have %+v", want, rejects)
+			}
+		}
+		pending(5)
+		// A key that does not fit takes a scan of the source's keys, and the others a lookup.
+		s.write("DELETE FROM item WHERE id IN (3, 70000)")
+		s.run()
+		pending(3)
+		s.write("DELETE FROM item WHERE id = 1", "UPDATE item SET n = 100 WHERE id = 4")
+		s.run()
+		pending(1)
+		s.Target.Exec(s, "ALTER TABLE item DROP CONSTRAINT low")
+		s.command("rejects", "--replay").Expect(s, 0)
+		s.holds("SELECT id, n FROM item ORDER BY id", "2|2 5|7")
+	})
+}
+
+func TestRejectsOfTablesThatLeaveAreNoLongerPending(t *testing.T) {
+	onBoth(t, func(s *scene) {
+		for _, table := range []string{"stays", "unmapped", "dropped"} {
+			s.write("CREATE TABLE "+table+" (id int PRIMARY KEY, note varchar(20))", "INSERT INTO "+table+" VALUES (7, 'row of "+table+"')")
+			s.Target.Exec(s, "CREATE TABLE "+table+" (id int PRIMARY KEY CHECK (id < 5), note varchar(20))")
+			s.Mappings = append(s.Mappings, api.TableMapping{Include: []string{table}})
+		}
+		s.Task.WriteMode = api.FaultTolerant
+		s.apply()
+		s.write("DROP TABLE dropped")
+		s.wait()
+		s.Mappings = s.Mappings[:1]
+		s.apply()
+		if rejects := s.rejects(); len(rejects) != 1 || !strings.HasSuffix(rejects[0].Table, "stays") || s.Status(s, rig.TaskName).PendingRejects != 1 {
+			s.Fatalf("want the reject of the table that stays, have %+v", rejects)
+		}
+		s.command("conflicts").Expect(s, 0, "rejected_insert", "abandoned", "row of unmapped", "row of dropped")
+	})
+}

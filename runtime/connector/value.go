@@ -2,6 +2,8 @@
 // that each database meets. A connector maps to and from this model, never to another connector.
 package connector
 
+import "slices"
+
 // State says whether a value is there, and if not, why.
 type State uint8
 
@@ -55,6 +57,11 @@ func (r Row) Unfit() bool {
 		}
 	}
 	return false
+}
+
+// Holds reports whether the row has a present value at each of the places.
+func (r Row) Holds(places []int) bool {
+	return !slices.ContainsFunc(places, func(place int) bool { return r[place].State != Present })
 }
 
 // Slab hands out rows that share one allocation. The zero Slab is ready for use.

@@ -37,7 +37,7 @@ func (r *run) findDeleted(ctx context.Context) error {
 		return err
 	}
 	targetKeys.Where = recent(r.View, place)
-	if !r.keepsKey() {
+	if !keepsKey(r.Map) {
 		return r.compareKeys(ctx, sourceKeys, targetKeys, r.Table.EstimatedRows, r.out)
 	}
 	// The source need only show its recent keys too, if each suspect is then looked up: its cursor may have gone back.
@@ -85,36 +85,56 @@ func (r *run) findLeavers(ctx context.Context, recent connector.Filter) error {
 }
 
 // keepsKey reports whether a target row's key can be looked up at the source as it is.
-func (r *run) keepsKey() bool {
-	secret := r.Secret()
-	return !slices.ContainsFunc(r.View.Places(r.View.Key), func(place int) bool {
-		from := r.Table.Columns[r.Origin[place]]
-		return from.Type.Kind != r.View.Columns[place].Type.Kind || slices.Contains(secret, from.Name)
+func keepsKey(m *mapping.Map) bool {
+	secret := m.Secret()
+	return !slices.ContainsFunc(m.View.Places(m.View.Key), func(place int) bool {
+		from := m.Table.Columns[m.Origin[place]]
+		return from.Type.Kind != m.View.Columns[place].Type.Kind || slices.Contains(secret, from.Name)
 	})
 }
 
 // confirm passes on the deletes whose rows the source does not have in scope.
 func (r *run) confirm(ctx context.Context, deletes []connector.Change) error {
-	key := r.View.Places(r.View.Key)
-	query := connector.Query{Table: r.Table, Where: r.scope, Match: r.Table.Places(r.Table.Key)}
-	query.Columns = query.Match
-	for _, suspect := range deletes {
-		row := make(connector.Row, len(r.Table.Columns))
-		for _, place := range key {
-			row[r.Origin[place]] = suspect.Before[place]
-		}
-		query.Keys = append(query.Keys, row)
+	suspects := make([]connector.Row, len(deletes))
+	for i, suspect := range deletes {
+		suspects[i] = suspect.Before
 	}
-	alive := map[string]bool{}
-	err := r.source.Read(ctx, query, func(row connector.Row) error {
-		row, _ = r.Row(row) // a key that does not fit equals no suspect
-		alive[r.View.KeyOf(row, key)] = true
-		return nil
-	})
-	for _, suspect := range deletes {
-		if err == nil && !alive[r.View.KeyOf(suspect.Before, key)] {
-			err = r.out.Add(ctx, suspect)
+	missing, err := Missing(ctx, r.Map, r.source, suspects)
+	for i := 0; err == nil && i < len(deletes); i++ {
+		if missing[i] {
+			err = r.out.Add(ctx, deletes[i])
 		}
 	}
 	return err
+}
+
+// Missing reports, for each View-shaped row, whether the source lacks its key among the rows that belong in the
+// target. It looks the keys up where it can, and else reads all of the source's.
+func Missing(ctx context.Context, m *mapping.Map, source connector.Reader, rows []connector.Row) ([]bool, error) {
+	key := m.View.Places(m.View.Key)
+	query := connector.Query{Table: m.Table, Columns: m.Table.Places(m.Table.Key), Where: scopeOf(m)}
+	if keepsKey(m) && !slices.ContainsFunc(rows, func(row connector.Row) bool { return !row.Holds(key) }) {
+		query.Match = query.Columns
+		for _, row := range rows {
+			wanted := make(connector.Row, len(m.Table.Columns))
+			for _, place := range key {
+				wanted[m.Origin[place]] = row[place]
+			}
+			query.Keys = append(query.Keys, wanted)
+		}
+	}
+	unseen := map[string]bool{}
+	for _, row := range rows {
+		unseen[m.View.KeyOf(row, key)] = true
+	}
+	err := source.Read(ctx, query, func(row connector.Row) error {
+		row, _ = m.Row(row) // a key that does not fit keeps its text
+		delete(unseen, m.View.KeyOf(row, key))
+		return nil
+	})
+	missing := make([]bool, len(rows))
+	for i, row := range rows {
+		missing[i] = unseen[m.View.KeyOf(row, key)]
+	}
+	return missing, err
 }

@@ -43,10 +43,7 @@ func Run(ctx context.Context, m *mapping.Map, source connector.Snapshot, target 
 	if err := findings.Err(); err != nil {
 		return err
 	}
-	r := &run{Map: m, options: options, source: source, target: target, cursor: place, out: &diff.Batcher{Write: write}}
-	if rules.ApplyLoadFilter == nil || *rules.ApplyLoadFilter {
-		r.scope = m.Filter
-	}
+	r := &run{Map: m, options: options, source: source, target: target, cursor: place, scope: scopeOf(m), out: &diff.Batcher{Write: write}}
 	r.moved = movedFrom(m.Table.Columns[place], place, from)
 	if options.Deletes && m.Rules.Deletes() {
 		if err := r.findDeleted(ctx); err != nil {
@@ -69,6 +66,13 @@ type run struct {
 	cursor int
 	// scope passes the source rows that belong in the target, and moved those that may have changed.
 	scope, moved connector.Filter
+}
+
+func scopeOf(m *mapping.Map) connector.Filter {
+	if applies := m.Rules.Incremental.ApplyLoadFilter; applies != nil && !*applies {
+		return nil
+	}
+	return m.Filter
 }
 
 // movedFrom passes ties, and on every run the rows whose cursor says nothing.

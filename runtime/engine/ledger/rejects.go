@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
@@ -87,6 +88,28 @@ func (l *Ledger) MoveRejects(ctx context.Context, session connector.Session, ref
 		}
 	}
 	return nil
+}
+
+// RetireRejects turns rejects into entries of the conflict log, so that they are no longer pending and can still
+// be read.
+func (l *Ledger) RetireRejects(ctx context.Context, session connector.Session, direction api.Direction, refs []RejectRef) error {
+	for _, ref := range refs {
+		var entries []api.Conflict
+		err := l.Rejects(ctx, session, func(r Reject) error {
+			entries = append(entries, api.Conflict{
+				Time: time.Now().UTC(), Direction: direction, Table: r.Shown.Table, Kind: "rejected_" + r.Shown.Operation,
+				Outcome: "abandoned", Position: r.Shown.Position, Before: r.Shown.Before, After: r.Shown.Row,
+			})
+			return nil
+		}, ref.Table, ref.Row, integer(ref.ID).Text)
+		if err == nil {
+			err = l.AddConflicts(ctx, session, entries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return l.RemoveReject(ctx, session, refs...)
 }
 
 // RowID returns the Row of a RejectRef for a key. It is on the path of every change of a table that has rejects.

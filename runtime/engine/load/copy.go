@@ -39,6 +39,11 @@ func (c *copier) uncount() {
 // member copies all of a source table.
 func (c *copier) member(ctx context.Context, m *Member, method ledger.Method) error {
 	if method == ledger.Refresh {
+		if m.Missing != nil {
+			if err := c.Withdraw(ctx, m.Table, m.Missing); err != nil {
+				return err
+			}
+		}
 		// A row that gives up a unique value has moved too, and so comes back, unless the run's own filter hides it.
 		manner := apply.Replay
 		if len(m.Table.Rules.Incremental.Filter) > 0 {

@@ -51,6 +51,8 @@ type Member struct {
 	Progress *Progress
 	// Refresh produces the changes of the method of that name.
 	Refresh func(ctx context.Context, write func(context.Context, []connector.Change) error) error
+	// Missing is set where a Refresh deletes the rows that the source lacks.
+	Missing apply.Missing
 }
 
 // Progress is how far a table's load has come.

@@ -85,7 +85,8 @@ func (e Engine) Plan(ctx context.Context, spec Spec) (api.Findings, error) {
 		if !spec.Task.Bidirectional && spec.Memory.Captures[api.Reverse] != "" {
 			effects = append(effects, check.GivesUp("of the reverse direction"))
 		}
-		return effects, nil
+		abandoned, err := f.warnOfStrayRejects(ctx)
+		return append(effects, abandoned...), err
 	})
 }
 

@@ -140,6 +140,9 @@ func (r *Runner) settle(ctx context.Context, f *flow) error {
 	if err != nil {
 		return err
 	}
+	if err := f.retireRejects(ctx); err != nil {
+		return err
+	}
 	return shapeTargets(ctx, f)
 }
 

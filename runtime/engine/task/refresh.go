@@ -35,6 +35,11 @@ func (f *flow) cursors(ctx context.Context, tables []*check.Table) (adapter, err
 			return
 		}
 		member.State.Cursor = &next[places[t]]
+		if t.Rules.Deletes() {
+			member.Missing = func(ctx context.Context, rows []connector.Row) ([]bool, error) {
+				return incremental.Missing(ctx, t.Map, source, rows)
+			}
+		}
 		member.Refresh = func(ctx context.Context, write func(context.Context, []connector.Change) error) error {
 			options := incremental.Options{Now: now, Deletes: t.Rules.Deletes(), Tolerant: true}
 			if !options.Deletes {
