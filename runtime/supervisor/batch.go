@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -210,10 +209,9 @@ func newRun(began time.Time, trigger api.Trigger, rows int64, cause error) api.R
 	run := api.Run{Time: began, Trigger: trigger, Outcome: api.RunSucceeded, Rows: rows, DurationSeconds: time.Since(began).Seconds()}
 	if cause != nil {
 		findings := Explain(cause)
-		text := findings.Error()
 		// The code decides who may read the whole text.
 		telling := max(slices.IndexFunc(findings, func(f api.Finding) bool { return f.Code.QuotesRows() }), 0)
-		run.Outcome, run.Code, run.Error = api.RunFailed, findings[telling].Code, strings.ToValidUTF8(text[:min(len(text), maxRunError)], "")
+		run.Outcome, run.Code, run.Error = api.RunFailed, findings[telling].Code, clip(findings.Error(), maxRunError)
 	}
 	return run
 }

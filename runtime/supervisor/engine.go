@@ -3,7 +3,9 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
@@ -49,6 +51,35 @@ func Explain(err error) api.Findings {
 		finding.Code = api.CodeRowRefused
 	}
 	return api.Findings{finding}
+}
+
+// The store takes values of a limited size, and a task of thousands of tables can have a finding for each.
+const (
+	maxFindingsOfCode = 50
+	maxFindingText    = 8 << 10
+	maxFindingsBytes  = 64 << 10
+)
+
+// abridge returns as many findings as a task's state has room for, and at least one of each code.
+func abridge(findings api.Findings) (kept api.Findings) {
+	size, counts := 0, map[api.Code]int{}
+	for _, f := range findings {
+		if n := counts[f.Code]; n == 0 || n < maxFindingsOfCode && size < maxFindingsBytes {
+			f.Message, f.Remedy = clip(f.Message, maxFindingText), clip(f.Remedy, maxFindingText)
+			kept, size = append(kept, f), size+len(f.Error())
+			counts[f.Code]++
+		}
+	}
+	if left := len(findings) - len(kept); left > 0 {
+		kept = append(kept, api.Finding{
+			Code: kept[0].Code, Warning: kept[0].Warning, Message: fmt.Sprintf("and %d more findings", left), Remedy: "A plan shows them all.",
+		})
+	}
+	return kept
+}
+
+func clip(text string, bytes int) string {
+	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
 }
 
 // Has reports whether a finding that is no warning has one of the codes.

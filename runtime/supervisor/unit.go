@@ -184,7 +184,7 @@ func setStatus(state *store.State, status api.Status, cause error) {
 	if state.Status != status {
 		state.Since = time.Now()
 	}
-	state.Status, state.Error = status, Explain(cause)
+	state.Status, state.Error = status, abridge(Explain(cause))
 }
 
 func (j *job) setStatus(status api.Status, cause error) {

@@ -2,9 +2,11 @@ package supervisor
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -313,5 +315,22 @@ func TestScheduledVerification(t *testing.T) {
 			t.Fatalf("the differences are still %v", b.state.Differences)
 		}
 		b.expect(api.StatusStreaming, "00:00 stream, 01:00 verify, 02:00 verify")
+	})
+}
+
+func TestAFailureOfThousandsOfTablesFitsTheStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		findings := slices.Repeat(api.Findings{{Code: api.CodePrivilege, Table: "shop.t", Message: strings.Repeat("x", 300)}}, 5000)
+		findings = append(findings, api.Finding{Code: api.CodePostSQL, Message: strings.Repeat("é", 1<<20)})
+		b := newBench(t, api.Task{})
+		b.failures = []error{findings}
+		b.boot()
+		stored, err := json.Marshal(b.state)
+		if err != nil || len(stored) > 100<<10 || b.state.Status != api.StatusFailed {
+			t.Fatalf("the state is %s, of %d bytes: %v", b.state.Status, len(stored), err)
+		}
+		if !Has(b.state.Error, api.CodePostSQL) || !strings.Contains(b.state.Error.Error(), "and 4950 more") {
+			t.Errorf("the error ends with %.200v", b.state.Error[len(b.state.Error)-2:])
+		}
 	})
 }
