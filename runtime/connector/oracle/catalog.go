@@ -96,6 +96,35 @@ func (d *database) CheckRead(ctx context.Context, tables []*connector.Table) (ap
 			})
 		}
 	}
+	if err != nil {
+		return nil, err
+	}
+	redacted, err := d.checkRedaction(ctx, tables)
+	return append(findings, redacted...), err
+}
+
+// checkRedaction refuses tables whose values Oracle would replace as they are read. A view shows the redaction of the
+// tables under it, which the account need not see, so any policy counts for a view.
+func (d *database) checkRedaction(ctx context.Context, tables []*connector.Table) (findings api.Findings, _ error) {
+	const exemption = "EXEMPT REDACTION POLICY"
+	held, err := d.column(ctx, "SELECT PRIVILEGE FROM SESSION_PRIVS")
+	if err != nil || len(tables) == 0 || slices.Contains(held, exemption) {
+		return nil, err
+	}
+	policies, err := d.Strings(ctx, "SELECT OBJECT_OWNER, OBJECT_NAME, POLICY_NAME FROM SYS.REDACTION_POLICIES WHERE ENABLE = 'YES' ORDER BY 3")
+	if denied(err) {
+		finding := d.lacks("", "SELECT ON SYS.REDACTION_POLICIES")
+		finding.Message += ", so it cannot tell whether it reads redacted values"
+		return api.Findings{finding}, nil
+	}
+	for _, table := range tables {
+		i := slices.IndexFunc(policies, func(row []string) bool { return table.View || row[0] == table.Schema && row[1] == table.Name })
+		if i >= 0 {
+			finding := d.lacks(table.String(), exemption)
+			finding.Message = "policy " + policies[i][2] + " may redact the values that the account reads"
+			findings = append(findings, finding)
+		}
+	}
 	return findings, err
 }
 

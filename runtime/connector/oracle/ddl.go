@@ -11,19 +11,23 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector/sqlbase"
 )
 
+// gap matches the white space and comments that may stand before a word.
+const gap = `(?:\s|/\*.*?\*/|--[^\n]*\n)`
+
 var (
-	truncates = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*truncate\s+table\b`)
+	truncates = regexp.MustCompile(`(?is)^` + gap + `*truncate` + gap + `+table\b`)
 	// moves matches DDL that can swap the rows behind the name of any table that it mentions.
-	moves = regexp.MustCompile(`(?is)^(\s|/\*.*?\*/)*(rename\b|flashback\b|alter\s+table\b.*\b(exchange|rename\s+to)\b)`)
+	moves = regexp.MustCompile(`(?is)^` + gap + `*(rename\b|flashback\b|alter` + gap + `+table\b.*\b(exchange|rename\s+to)\b)`)
 	// loses matches DDL that can remove rows or values, and still leave the table's shape as it was.
 	loses = regexp.MustCompile(`(?is)\balter\s+table\b.*\b((drop|truncate)\s+(sub)?partition|drop\s*(column\b|\()|` +
 		`set\s+unused|rename\s+column|including\s+rows)`)
-	identifiers = regexp.MustCompile(`"[^"]*"|[\pL\pN_$#]+`)
+	identifiers = regexp.MustCompile(`[\pL\pN_$#]+`)
 )
 
+// mentions pairs no quotes, as one in a comment or a literal would hide the names after it. It may say yes in error.
 func mentions(ddl, name string) bool {
-	return slices.ContainsFunc(identifiers.FindAllString(ddl, -1), func(word string) bool {
-		return word == `"`+name+`"` || strings.ToUpper(word) == name
+	return strings.Contains(ddl, `"`+name+`"`) || slices.ContainsFunc(identifiers.FindAllString(ddl, -1), func(word string) bool {
+		return strings.ToUpper(word) == name
 	})
 }
 

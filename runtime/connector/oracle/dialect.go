@@ -76,7 +76,7 @@ func (dialect) Key(b *sqlgen.Builder, t connector.Type, text string) string {
 
 // Value stands in the least value for an empty one, which Oracle would take for NULL.
 func (d dialect) Value(b *sqlgen.Builder, t connector.Type, text string) string {
-	if text == "" && t.Kind == connector.Text {
+	if text == "" && t.Kind == connector.Text && !isLOB(t) {
 		if text = "\x00"; t.Fixed {
 			text = " "
 		}
@@ -84,18 +84,31 @@ func (d dialect) Value(b *sqlgen.Builder, t connector.Type, text string) string 
 	return d.Key(b, t, text)
 }
 
-// Exact relies on the session's binary sort. A LOB is compared by its start.
+// Exact relies on the session's binary sort. LOBs and bytes are compared by their start, behind a mark that keeps an
+// empty one from being NULL.
 func (dialect) Exact(t connector.Type, expr string) string {
+	var marked string
 	switch t.Name {
 	case "clob", "nclob":
-		return "TO_NCHAR(SUBSTR(" + expr + ", 1, 1000))"
-	case "blob":
-		return "DBMS_LOB.SUBSTR(TO_BLOB(" + expr + "), 2000)"
+		marked = "(N'.' || TO_NCHAR(SUBSTR(" + expr + ", 1, 1000)))"
+	case "blob", "raw":
+		marked = "UTL_RAW.CONCAT(HEXTORAW('00'), DBMS_LOB.SUBSTR(TO_BLOB(" + expr + "), 1999))"
+	default:
+		return expr
 	}
-	return expr
+	if isColumn := strings.HasPrefix(expr, `"`); isColumn {
+		return "CASE WHEN " + expr + " IS NOT NULL THEN " + marked + " END"
+	}
+	return marked
 }
 
 func (dialect) Like(b *sqlgen.Builder, t connector.Type, column, pattern string) string {
+	switch { // Only these patterns match an empty LOB, for which LIKE is not known to hold.
+	case pattern == "" && isLOB(t):
+		return "DBMS_LOB.GETLENGTH(" + column + ") = 0"
+	case pattern != "" && strings.Trim(pattern, "%") == "":
+		return column + " IS NOT NULL"
+	}
 	if t.Fixed {
 		column = "RTRIM(" + column + ")"
 	}

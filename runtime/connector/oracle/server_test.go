@@ -349,7 +349,7 @@ func (s *server) answer(conn *scripted.Conn, query string, args []any) ([][]any,
 		return one(oldest), nil
 	case query == filesQuery:
 		return s.list(integer(args[0])), nil
-	case has("WHERE 1 = 0"), has("ALTER SESSION"), has("ALL_POLICIES"), has("ALL_LOG_GROUPS"):
+	case has("WHERE 1 = 0"), has("ALTER SESSION"), has("ALL_POLICIES"), has("REDACTION_POLICIES"), has("ALL_LOG_GROUPS"):
 	case has("SESSION_PRIVS"):
 		return [][]any{{"LOGMINING"}, {"SET CONTAINER"}}, nil
 	case has("OBJECT_NAME = 'DBMS_LOGMNR'"):

@@ -102,6 +102,62 @@ func TestSurrogatePairs(t *testing.T) {
 	}
 }
 
+func TestFiltersTellEmptyFromNULL(t *testing.T) {
+	var transcript scripted.Transcript
+	ctx, table := context.Background(), tableOf("CLOB", "BLOB", "RAW(9)").Table
+	session, err := target(t, utf8Charset, &transcript).Session(ctx, "")
+	testenv.Must(t, err)
+	defer session.Close()
+	transcript.Reset()
+	table.TableName = connector.TableName{Schema: "ERP", Name: "T"}
+	for _, c := range []connector.Comparison{
+		{Op: api.OpEq, Values: []string{""}}, {Op: api.OpNotIn, Values: []string{"a", ""}}, {Op: api.OpLike, Values: []string{""}},
+		{Op: api.OpLike, Values: []string{"%%"}}, {Column: 1, Op: api.OpLt, Values: []string{"\x00"}}, {Column: 2, Op: api.OpNe, Values: []string{""}},
+	} {
+		testenv.Must(t, session.Read(ctx, connector.Query{Table: table, Columns: []int{2}, Where: connector.Filter{{c}}}, nil))
+	}
+	transcript.Check(t, "empty.sql")
+}
+
+func TestRedactionIsRefused(t *testing.T) {
+	const exempt, look = `Run: GRANT EXEMPT REDACTION POLICY TO "APP";`, `Run: GRANT SELECT ON SYS.REDACTION_POLICIES TO "APP";`
+	for name, test := range map[string]struct {
+		privilege, redacted string
+		view                bool
+		remedy              string
+	}{
+		"a policy on the table": {redacted: "T", remedy: exempt},
+		"a policy on another":   {redacted: "OTHER"},
+		"a view over any table": {redacted: "OTHER", view: true, remedy: exempt},
+		"policies out of sight": {remedy: look},
+		"an exempt account":     {privilege: "EXEMPT REDACTION POLICY"},
+	} {
+		table := tableOf(text40).Table
+		table.TableName, table.View = connector.TableName{Schema: "ERP", Name: "T"}, test.view
+		server := &scripted.Server{Script: func(_ *scripted.Conn, query string, _ []any) ([][]any, error) {
+			switch {
+			case query == aboutQuery:
+				return one("1/2", "APP", 0, "SHOP", "NO", utf8Charset, "19.0.0.0.0"), nil
+			case strings.Contains(query, "CURRENT_SCN"):
+				return one(501), nil
+			case query == "SELECT PRIVILEGE FROM SESSION_PRIVS":
+				return one(test.privilege), nil
+			case !strings.Contains(query, "REDACTION_POLICIES"):
+				return nil, nil
+			case test.redacted == "":
+				return nil, network.NewOracleError(942)
+			}
+			return one(table.Schema, test.redacted, "MASK_CARDS"), nil
+		}}
+		db, err := open(t.Context(), 0, func(sqlbase.Dialer) driver.Connector { return server })
+		testenv.Must(t, err)
+		findings, err := db.CheckRead(t.Context(), []*connector.Table{table})
+		if db.Close(); err != nil || (findings.Err() == nil) != (test.remedy == "") || !strings.HasSuffix(findings.Error(), test.remedy) {
+			t.Errorf("%s gives %v, %v", name, findings, err)
+		}
+	}
+}
+
 func TestLOBsAreBoundLast(t *testing.T) {
 	var transcript scripted.Transcript
 	ctx, table := context.Background(), tableOf("CLOB", text40).Table

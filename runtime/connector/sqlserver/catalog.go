@@ -75,19 +75,22 @@ func (dialect) Catalog() *sqlbase.Catalog { return &catalog }
 type settings struct {
 	history                                    string
 	cdc, snapshots, delayed, owner, limitsLOBs bool
+	// seesPolicies is set if the catalog shows every security policy, which may be in any schema.
+	seesPolicies bool
 }
 
 func (d *database) settings(ctx context.Context) (settings, error) {
 	row, err := d.One(ctx, `SELECT CONVERT(char(36), r.recovery_fork_guid), d.is_cdc_enabled, d.snapshot_isolation_state,
  d.delayed_durability, IS_MEMBER('db_owner'),
- (SELECT CONVERT(int, value_in_use) FROM sys.configurations WHERE name = 'max text repl size (B)')
+ (SELECT CONVERT(int, value_in_use) FROM sys.configurations WHERE name = 'max text repl size (B)'),
+ HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION')
 FROM sys.databases d JOIN sys.database_recovery_status r ON r.database_id = d.database_id WHERE d.database_id = DB_ID()`)
 	if err != nil {
 		return settings{}, err
 	}
 	return settings{
 		history: row[0], cdc: row[1] == "1", snapshots: row[2] == "1", delayed: row[3] == "2", owner: row[4] == "1",
-		limitsLOBs: row[5] != "-1" && row[5] != "2147483647",
+		limitsLOBs: row[5] != "-1" && row[5] != "2147483647", seesPolicies: row[6] == "1",
 	}, nil
 }
 
@@ -103,6 +106,11 @@ func (d *database) CheckRead(ctx context.Context, tables []*connector.Table) (ap
 	}
 	if !s.snapshots {
 		findings = append(findings, noSnapshots("source"))
+	}
+	if !s.seesPolicies {
+		finding := d.lacks("", "VIEW DEFINITION")
+		finding.Message += " on the database, so it cannot tell whether a security policy hides rows from it"
+		findings = append(findings, finding)
 	}
 	hidden, err := d.ByTable(ctx, byTable+`IIF(EXISTS (SELECT 1 FROM sys.masked_columns c WHERE c.object_id = t.object_id)
   AND HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK') = 0, 1, 0),

@@ -2,6 +2,7 @@ package sqlserver
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector/sqlbase"
@@ -155,6 +158,7 @@ func (dialect) Literal(t connector.Type, text string) string {
 	return convert(t, quoteText(text))
 }
 
+// Field reads national text as its UTF-16 bytes, since the driver turns half a surrogate pair into U+FFFD.
 func (d dialect) Field(t connector.Type, column string) (value, probe string) {
 	switch _, known := d.Type(t.Native, ""); {
 	case !known:
@@ -169,6 +173,12 @@ func (d dialect) Field(t connector.Type, column string) (value, probe string) {
 		return "CONVERT(nvarchar(" + nationalSize(t.Size) + "), " + column + ")", ""
 	case hasCodePage(t):
 		return "CONVERT(nvarchar(max), " + column + ")", ""
+	case t.Name == "ntext":
+		return "CONVERT(varbinary(max), CONVERT(nvarchar(max), " + column + "))", ""
+	case t.Kind == connector.Text && t.Size > 0:
+		return "CONVERT(varbinary(8000), " + column + ")", ""
+	case t.Kind == connector.Text:
+		return "CONVERT(varbinary(max), " + column + ")", ""
 	}
 	return column, ""
 }
@@ -178,6 +188,29 @@ func nationalSize(size int) string {
 		return "max"
 	}
 	return strconv.Itoa(size)
+}
+
+var errHalfCharacter = errors.New("a value holds half of a UTF-16 character, which Unicode text cannot: " +
+	"correct it at the source, then reload the table")
+
+func decodeUTF16(raw []byte) (string, error) {
+	text := make([]byte, 0, len(raw)/2)
+	for len(raw) >= 2 {
+		r := rune(binary.LittleEndian.Uint16(raw))
+		if raw = raw[2:]; utf16.IsSurrogate(r) {
+			if len(raw) < 2 {
+				return "", errHalfCharacter
+			}
+			if r, raw = utf16.DecodeRune(r, rune(binary.LittleEndian.Uint16(raw))), raw[2:]; r == utf8.RuneError {
+				return "", errHalfCharacter
+			}
+		}
+		text = utf8.AppendRune(text, r)
+	}
+	if len(raw) > 0 {
+		return "", errHalfCharacter
+	}
+	return string(text), nil
 }
 
 var layouts = map[connector.Kind]string{
@@ -198,6 +231,9 @@ func (dialect) Decode(t connector.Type, value any) (string, error) {
 	case float32:
 		return strconv.FormatFloat(float64(v), 'g', -1, 32), nil
 	case []byte:
+		if t.Kind == connector.Text {
+			return decodeUTF16(v)
+		}
 		return string(swapSRID(t, v)), nil
 	}
 	return sqlbase.Text(value), nil

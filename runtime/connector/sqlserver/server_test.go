@@ -184,7 +184,7 @@ func (s *server) answer(conn *scripted.Conn, query string, args []any) ([][]any,
 	case scripted.Is(query, garbledQuery):
 		return s.garbled, nil
 	case has("recovery_fork_guid"):
-		return one(s.history, true, int64(1), int64(0), int64(1), int64(65536)), nil
+		return one(s.history, true, int64(1), int64(0), int64(1), int64(65536), int64(1)), nil
 	case has("DATEDIFF(minute"):
 		return one(int64(0), int64(1)), nil
 	case query == "BEGIN SNAPSHOT":

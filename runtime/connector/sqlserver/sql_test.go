@@ -136,6 +136,55 @@ func TestDecode(t *testing.T) {
 	}
 }
 
+func TestHalfACharacterIsRefused(t *testing.T) {
+	for raw, want := range map[string]string{"a\x00\xfd\xff=\xd8\x00\xde": "a\ufffd😀", "a\x00=\xd8": "", "\x00\xdea\x00": ""} {
+		server := &scripted.Server{Script: func(_ *scripted.Conn, query string, _ []any) ([][]any, error) {
+			if query == aboutQuery {
+				return one("guid", "dbo", int64(1), "app"), nil
+			} else if strings.HasPrefix(query, "SELECT CONVERT(varbinary(8000), [c0]) FROM") {
+				return one([]byte(raw)), nil
+			}
+			return nil, nil
+		}}
+		db, err := open(t.Context(), pace{}, func(sqlbase.Dialer) driver.Connector { return server })
+		testenv.Must(t, err)
+		t.Cleanup(db.Close)
+		got := ""
+		err = newSession(t, db).Read(t.Context(), connector.Query{Table: tableOf("nvarchar(9)")}, func(row connector.Row) error {
+			got = row[0].Text
+			return nil
+		})
+		if refused := strings.Contains(fmt.Sprint(err), "column c0: a value holds half"); got != want || refused != (want == "") {
+			t.Errorf("%q is read as %q, %v", raw, got, err)
+		}
+	}
+}
+
+func TestHiddenRowsAreRefused(t *testing.T) {
+	for _, test := range []struct {
+		sees         int64
+		policy, want string
+	}{{0, "", "Run: GRANT VIEW DEFINITION TO [app];"}, {1, "tenants", "security policy tenants"}, {1, "", ""}} {
+		server := &scripted.Server{Script: func(_ *scripted.Conn, query string, _ []any) ([][]any, error) {
+			switch {
+			case query == aboutQuery:
+				return one("guid", "dbo", int64(1), "app"), nil
+			case strings.Contains(query, "recovery_fork_guid"):
+				return one("a", false, int64(1), int64(0), int64(0), int64(-1), test.sees), nil
+			case strings.Contains(query, "sys.security_predicates"):
+				return one("dbo", "t", int64(0), test.policy), nil
+			}
+			return nil, nil
+		}}
+		db, err := open(t.Context(), pace{}, func(sqlbase.Dialer) driver.Connector { return server })
+		testenv.Must(t, err)
+		findings, err := db.CheckRead(t.Context(), []*connector.Table{tableOf("int")})
+		if db.Close(); err != nil || (findings.Err() == nil) != (test.want == "") || !strings.Contains(findings.Error(), test.want) {
+			t.Errorf("%+v gives %v, %v", test, findings, err)
+		}
+	}
+}
+
 func TestErrors(t *testing.T) {
 	ended := mssql.Error{Number: 3621, Message: "The statement has been terminated."}
 	for _, test := range []struct {
@@ -165,7 +214,7 @@ func TestCheckWrite(t *testing.T) {
 		case scripted.Is(query, catalog.References):
 			return [][]any{{"DBO", "T", "sales", "child", "on", "1"}, {"dbo", "t", "dbo", "t", "off", "0"}}, nil
 		case strings.Contains(query, "recovery_fork_guid"):
-			return one("a", false, int64(0), int64(0), int64(0), int64(-1)), nil
+			return one("a", false, int64(0), int64(0), int64(0), int64(-1), int64(0)), nil
 		case strings.HasPrefix(query, "SELECT SCHEMA_ID"):
 			return one(nil, nil, nil, int64(0), int64(1)), nil
 		}

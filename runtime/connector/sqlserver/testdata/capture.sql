@@ -10,7 +10,8 @@ SELECT CONVERT(char(36), database_guid), SCHEMA_NAME(), IIF(N'a' = N'A', 1, 0), 
 FROM sys.database_recovery_status WHERE database_id = DB_ID()
 SELECT CONVERT(char(36), r.recovery_fork_guid), d.is_cdc_enabled, d.snapshot_isolation_state,
  d.delayed_durability, IS_MEMBER('db_owner'),
- (SELECT CONVERT(int, value_in_use) FROM sys.configurations WHERE name = 'max text repl size (B)')
+ (SELECT CONVERT(int, value_in_use) FROM sys.configurations WHERE name = 'max text repl size (B)'),
+ HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION')
 FROM sys.databases d JOIN sys.database_recovery_status r ON r.database_id = d.database_id WHERE d.database_id = DB_ID()
 SELECT SCHEMA_NAME(t.schema_id), t.name, i.capture_instance, i.start_lsn,
  (SELECT COUNT(*) FROM sys.columns c WHERE c.object_id = t.object_id AND c.is_computed = 0 AND NOT EXISTS
@@ -24,15 +25,15 @@ SELECT SCHEMA_NAME(t.schema_id), t.name, i.capture_instance, i.start_lsn,
 FROM sys.tables t JOIN cdc.change_tables i ON i.source_object_id = t.object_id WHERE SCHEMA_NAME(t.schema_id) IN (@p1, @p2) AND t.name IN (@p3, @p4, @p5, @p6) ORDER BY i.create_date DESC
 SELECT TOP (1) 1 FROM [dbo].[items]
 SELECT TOP (@p6) [__$start_lsn], [__$command_id], [__$seqval], [__$operation], [__$update_mask],
- (SELECT DATEDIFF_BIG(millisecond, '19700101', m.tran_end_time) FROM cdc.lsn_time_mapping m WHERE m.start_lsn = c.[__$start_lsn]), [id], [name], [amount], [at]
-FROM [cdc].[i0_CT] c WHERE [__$start_lsn] = @p1 AND [__$command_id] = @p2 AND [__$seqval] = @p3 AND [__$operation] > @p4
+ (SELECT DATEDIFF_BIG(millisecond, '19700101', m.tran_end_time) FROM cdc.lsn_time_mapping m WHERE m.start_lsn = c.[__$start_lsn]), CONVERT(varbinary(8000), [mark])
+FROM [cdc].[i3_CT] c WHERE [__$start_lsn] = @p1 AND [__$command_id] = @p2 AND [__$seqval] = @p3 AND [__$operation] > @p4
  OR [__$start_lsn] = @p1 AND [__$command_id] = @p2 AND [__$seqval] > @p3
  OR [__$start_lsn] = @p1 AND [__$command_id] > @p2
  OR [__$start_lsn] > @p1 AND [__$start_lsn] <= @p5
 ORDER BY [__$start_lsn], [__$command_id], [__$seqval], [__$operation]
 SELECT TOP (@p6) [__$start_lsn], [__$command_id], [__$seqval], [__$operation], [__$update_mask],
- (SELECT DATEDIFF_BIG(millisecond, '19700101', m.tran_end_time) FROM cdc.lsn_time_mapping m WHERE m.start_lsn = c.[__$start_lsn]), [mark]
-FROM [cdc].[i3_CT] c WHERE [__$start_lsn] = @p1 AND [__$command_id] = @p2 AND [__$seqval] = @p3 AND [__$operation] > @p4
+ (SELECT DATEDIFF_BIG(millisecond, '19700101', m.tran_end_time) FROM cdc.lsn_time_mapping m WHERE m.start_lsn = c.[__$start_lsn]), [id], CONVERT(varbinary(8000), [name]), [amount], [at]
+FROM [cdc].[i0_CT] c WHERE [__$start_lsn] = @p1 AND [__$command_id] = @p2 AND [__$seqval] = @p3 AND [__$operation] > @p4
  OR [__$start_lsn] = @p1 AND [__$command_id] = @p2 AND [__$seqval] > @p3
  OR [__$start_lsn] = @p1 AND [__$command_id] > @p2
  OR [__$start_lsn] > @p1 AND [__$start_lsn] <= @p5

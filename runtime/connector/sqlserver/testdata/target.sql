@@ -82,12 +82,12 @@ DELETE FROM [dbo].[it's [odd]]] WHERE ((CONVERT(nvarchar(max), [name]) + NCHAR(0
 
 -- read by key, by chunk and the greatest, under a savepoint
 SAVE TRANSACTION rowsync
-SELECT [id], [code], [name], [flag], [amount], [ratio], [day], [clock], [wall], [moment], LOWER(CONVERT(char(36), [uuid])), [hash], [letters], [body] FROM [dbo].[it's [odd]]] WITH (UPDLOCK, ROWLOCK) WHERE ([id] = @p1 AND [code] = @p2 COLLATE Latin1_General_100_BIN2 OR [id] = @p3 AND [code] = @p4 COLLATE Latin1_General_100_BIN2)
+SELECT [id], CONVERT(varbinary(8000), [code]), CONVERT(varbinary(8000), [name]), [flag], [amount], [ratio], [day], [clock], [wall], [moment], LOWER(CONVERT(char(36), [uuid])), [hash], CONVERT(varbinary(8000), [letters]), CONVERT(varbinary(max), [body]) FROM [dbo].[it's [odd]]] WITH (UPDLOCK, ROWLOCK) WHERE ([id] = @p1 AND [code] = @p2 COLLATE Latin1_General_100_BIN2 OR [id] = @p3 AND [code] = @p4 COLLATE Latin1_General_100_BIN2)
   --  1
   --  "a"
   --  2
   --  "b"
-SELECT TOP (5) [id], [code] FROM [dbo].[it's [odd]]] WHERE ((CONVERT(nvarchar(max), [letters]) + NCHAR(0)) COLLATE Latin1_General_100_BIN2 = ((CONVERT(nvarchar(max), @p1) + NCHAR(0)) COLLATE Latin1_General_100_BIN2)) AND [id] >= @p2 AND [id] < @p3
+SELECT TOP (5) [id], CONVERT(varbinary(8000), [code]) FROM [dbo].[it's [odd]]] WHERE ((CONVERT(nvarchar(max), [letters]) + NCHAR(0)) COLLATE Latin1_General_100_BIN2 = ((CONVERT(nvarchar(max), @p1) + NCHAR(0)) COLLATE Latin1_General_100_BIN2)) AND [id] >= @p2 AND [id] < @p3
   --  "ab"
   --  10
   --  20
