@@ -2,7 +2,7 @@
 VERSION ?= 0.1.0
 BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
 PLUGINDIR ?= $(HOME)/.terraform.d/plugins
-# ARGS goes to the command behind test, race, bench, soak and sizes, as in: make test ARGS='-run Cases'
+# ARGS goes to the command behind test, race, fuzz, bench, soak and sizes, as in: make test ARGS='-run Cases'
 ARGS ?=
 
 export CGO_ENABLED := 0
@@ -13,7 +13,7 @@ BUILD := go build -ldflags '-X main.version=$(VERSION)'
 # TOOL prints the path of a program, which it installs into .tools if the machine lacks it.
 TOOL := go run ./internal/testenv/tool
 
-.PHONY: build install tools test test-enterprise lint docs demo bench soak sizes race snapshot check-install clean
+.PHONY: build install tools test test-enterprise lint docs demo bench soak sizes race fuzz snapshot check-install clean
 
 build:
 	$(BUILD) -o bin/$(PROVIDER) .
@@ -69,6 +69,19 @@ sizes: tools
 race: tools
 	CGO_ENABLED=1 go build -race -o bin/rowsync-race ./runtime/cmd/rowsync
 	CGO_ENABLED=1 ROWSYNC_TEST_RUNTIME='$(CURDIR)/bin/rowsync-race' go test -race -count=1 -parallel 2 -timeout 90m ./... $(ARGS)
+
+# Go fuzzes one target at a time. FUZZ narrows them by name, as in: make fuzz FUZZ=JSON FUZZTIME=5m
+FUZZ ?= Fuzz
+FUZZTIME ?= 10s
+fuzz:
+	@grep -rHo --include='*_test.go' '^func Fuzz[[:alnum:]]*' internal provider runtime | grep -E ':func .*($(FUZZ))' | sort | { \
+		status=0; \
+		while IFS=': ' read -r file _ name; do \
+			echo "$$name in $${file%/*}"; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$${file%/*}" $(ARGS) </dev/null || status=1; \
+		done; \
+		exit $$status; \
+	}
 
 # HERE=1 builds only for this machine's platform.
 snapshot: NARROW = s/goos: .*/goos: [$(shell go env GOOS)]/; s/goarch: .*/goarch: [$(shell go env GOARCH)]/

@@ -160,7 +160,7 @@ func (d *decoder) tuple(c *cursor, shape *shapeMap, keyOnly bool) (connector.Row
 			if err != nil {
 				return nil, err
 			}
-			if value = connector.Of(text); column.labels != nil && !knownLabels(column.labels, text) {
+			if value = connector.Of(text); column.labels != nil && !column.knows(text) {
 				d.newLabel = true
 			}
 		default:
@@ -176,10 +176,11 @@ func (d *decoder) tuple(c *cursor, shape *shapeMap, keyOnly bool) (connector.Row
 	return row, nil
 }
 
-// knownLabels reports whether a value is a label or an array of them. It may say no in error, which costs a query.
-func knownLabels(labels map[string]bool, text string) bool {
-	if labels[text] {
-		return true
+// knows reports whether a value is a label or an array of them. It may say no in error, which costs a query.
+func (c *mappedColumn) knows(text string) bool {
+	labels := c.labels
+	if labels[text] || c.kind == connector.Enum || strings.Contains(text, `\`) {
+		return labels[text]
 	}
 	elements, ok := strings.CutPrefix(text, "{")
 	if !ok || elements == "}" {

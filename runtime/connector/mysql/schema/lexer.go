@@ -172,6 +172,20 @@ func (ts tokens) list() (items []tokens) {
 	return items
 }
 
+// Enclosed returns the SQL within the parentheses that a text starts with.
+func Enclosed(text string) (sql string, ok bool) {
+	for end := range len(text) {
+		if text[end] != ')' {
+			continue
+		}
+		ts := lex(text[:end+1], 0)
+		if _, ok := ts.group(); ok {
+			return text[1:end], true
+		}
+	}
+	return "", false
+}
+
 // ColumnsOf returns the columns that an expression from the catalog reads.
 func ColumnsOf(expression string) (names []string) {
 	for _, t := range lex(expression, 0) {

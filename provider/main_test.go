@@ -1,0 +1,9 @@
+package provider
+
+import (
+	"testing"
+
+	"github.com/rowsync/terraform-provider-rowsync/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
