@@ -57,6 +57,8 @@ func (m *mender) column(ctx context.Context, t *connector.Table, row connector.R
 		return nil
 	case *generation != "":
 		return m.expression(ctx, t, "\n  "+sql.Quote(name)+" ", generation)
+	case !literal && row[4].State == connector.Null && !m.db.server.MariaDB:
+		return m.omittedDefault(ctx, t, name, &row[4])
 	case literal && garbled:
 		return m.literal(ctx, t, name, typ, value)
 	}
@@ -107,6 +109,25 @@ func (m *mender) literal(ctx context.Context, t *connector.Table, column string,
 		*value = rows[0][0].Text
 	}
 	return err
+}
+
+// omittedDefault finds the default of a TEXT or BLOB column in the table's definition, as early versions of MySQL 8.0
+// leave it out of the catalog. It spells it as the catalog does others.
+func (m *mender) omittedDefault(ctx context.Context, t *connector.Table, column string, value *connector.Value) error {
+	rows, err := m.query(ctx, "SHOW CREATE TABLE "+sql.Table(t.TableName))
+	if len(rows) == 0 {
+		return err
+	}
+	_, definition, _ := strings.Cut(rows[0][1].Text, "\n  "+sql.Quote(column)+" ")
+	_, definition, _ = strings.Cut(definition, " DEFAULT ")
+	if expression, ok := schema.Enclosed(definition); ok {
+		var latin1 []rune
+		for _, b := range []byte(strings.ReplaceAll(expression, `\`, `\\`)) {
+			latin1 = append(latin1, rune(b))
+		}
+		*value = connector.Of(string(latin1))
+	}
+	return nil
 }
 
 var beyondFFFF = regexp.MustCompile(`[\x{10000}-\x{10FFFF}]`)

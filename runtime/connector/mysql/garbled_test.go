@@ -14,6 +14,7 @@ func TestWhatTheCatalogGarblesIsCopied(t *testing.T) {
 			s set('why?', 'x😀') DEFAULT 'x😀', v varchar(9) NOT NULL DEFAULT 'h''😀', w varchar(9) CHARSET utf16 DEFAULT '😀',
 			plain varchar(9) CHARSET latin1 DEFAULT 'é?', b varbinary(4) NOT NULL DEFAULT 0xff00fe, c binary(3) DEFAULT 0x610062,
 			z varbinary(2) DEFAULT 0x0001, none varbinary(2) DEFAULT '', body text DEFAULT ('😀?'), data blob DEFAULT (0xff00),
+			note text DEFAULT ('é) \\ '),
 			x varchar(9) DEFAULT (concat('😀', 'a')), y varchar(9) DEFAULT (concat('😎', 'a')), q varchar(9) DEFAULT ('a?'),
 			g varchar(20) AS (concat(v, '😎')) STORED, CONSTRAINT ck CHECK (hex(v) <> hex('😎')))`)
 		wish := source.table("t")

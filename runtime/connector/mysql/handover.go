@@ -174,6 +174,9 @@ func (s *snapshot) beginReported(ctx context.Context) (span connector.Span, err 
 	return connector.Span{From: connector.Position(gtids.String()), To: connector.Position(gtids.String())}, err
 }
 
+var errUnlistedXA = fmt.Errorf("%w. This server uses XA, and before MySQL 8.0.30 a snapshot without a lock then needs: "+
+	"GRANT XA_RECOVER_ADMIN ON *.* TO the account", errBusy)
+
 // withoutXA gives errBusy if an XA COMMIT may have run beside begin, on a server that logs one before it is visible.
 func (s *snapshot) withoutXA(ctx context.Context, begin func(context.Context) (connector.Span, error)) (span connector.Span, err error) {
 	const commits = "SHOW GLOBAL STATUS LIKE 'Com_xa_commit'"
@@ -182,8 +185,10 @@ func (s *snapshot) withoutXA(ctx context.Context, begin func(context.Context) (c
 		return span, err
 	}
 	prepared, err := s.conns[0].Query(ctx, "XA RECOVER")
-	if len(prepared) > 0 || err != nil && before[1].Text != "0" { // MySQL asks a privilege for the list
+	if len(prepared) > 0 {
 		return span, errBusy
+	} else if err != nil && before[1].Text != "0" {
+		return span, errUnlistedXA
 	}
 	if span, err = begin(ctx); err != nil {
 		return span, err

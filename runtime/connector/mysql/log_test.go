@@ -54,7 +54,7 @@ func TestRolledBackRowsInTheLog(t *testing.T) {
 
 func TestCompressedAndTaggedTransactions(t *testing.T) {
 	s := following(t, testdb.MySQL(t))
-	s.AdminScript(t, `SET binlog_transaction_compression = ON; BEGIN; INSERT INTO t VALUES (1, REPEAT('x', 9000000));
+	s.AdminScript(t, `/*!80020 SET binlog_transaction_compression = ON */; BEGIN; INSERT INTO t VALUES (1, REPEAT('x', 9000000));
 		INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT i + 1, HEX(RANDOM_BYTES(999)) FROM n; COMMIT;
 		/*!80300 SET gtid_next = 'AUTOMATIC:tagged' */; DELETE FROM t WHERE id = 1`)
 	s.expect("insert 1 insert 2 insert 3 insert 4 delete 1")
@@ -154,15 +154,18 @@ func TestFailoverToAReplica(t *testing.T) {
 		promoted.capture, promoted.at = s.capture, s.at
 		promoted.expectStop(api.CodeWrongServer, "another server")
 		link := "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %d, SOURCE_USER = '%s', SOURCE_PASSWORD = '%s', SOURCE_AUTO_POSITION = 1, GET_SOURCE_PUBLIC_KEY = 1"
+		replica := "REPLICA"
 		if kind == testdb.KindMariaDB {
 			link = "CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %d, MASTER_USER = '%s', MASTER_PASSWORD = '%s', MASTER_USE_GTID = slave_pos"
+		} else if standby.Server.Installed.Version.Before(testenv.Version{8, 1}) {
+			link, replica = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE", "MASTER").Replace(link), "SLAVE"
 		}
-		standby.Admin(t, fmt.Sprintf(link+"; START REPLICA", primary.Host, primary.Port, primary.User, primary.Password))
+		standby.Admin(t, fmt.Sprintf(link+"; START "+replica, primary.Host, primary.Port, primary.User, primary.Password))
 		admin := standby.AdminSQL(t)
 		testenv.Eventually(t, func() error {
 			return admin.QueryRowContext(t.Context(), "SELECT id FROM "+primary.Name+".t WHERE id = 2").Scan(new(int))
 		})
-		standby.Admin(t, "STOP REPLICA; INSERT INTO "+primary.Name+".t VALUES (3, '')")
+		standby.Admin(t, "STOP "+replica+"; INSERT INTO "+primary.Name+".t VALUES (3, '')")
 		promoted.expect("insert 2 insert 3")
 	})
 }

@@ -128,7 +128,7 @@ func TestDefinitionsAreCopied(t *testing.T) {
 		}
 		source.run("CREATE TABLE `t``.x` (id int AUTO_INCREMENT PRIMARY KEY, `n é` varchar(20) COLLATE latin1_general_ci DEFAULT 'é''\\\\', " +
 			`body text DEFAULT ('a''b'), title varchar(99), j json, r double DEFAULT (RAND()), b varbinary(4) DEFAULT 0x4142, empty_b varbinary(4) DEFAULT '',
-			at timestamp(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3) ON UPDATE CURRENT_TIMESTAMP(3), zero date DEFAULT '2020-01-02', hid int INVISIBLE,
+			at timestamp(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3) ON UPDATE CURRENT_TIMESTAMP(3), zero date DEFAULT '2020-01-02', hid int /*!80023 INVISIBLE */ /*M! INVISIBLE */,
 			g varchar(200) AS (CONCAT(title, 'é語''\\')) STORED, v int AS (LENGTH(title)), CONSTRAINT positive CHECK (title <> 'ü'),
 			KEY part (body(10), title DESC), FULLTEXT one (body), FULLTEXT two (title)` + own + ")")
 		wish := source.table("t`.x")

@@ -19,7 +19,11 @@ import (
 // their transactions may fail, and each snapshot must lie where it says.
 func TestSnapshotsBesideBusyWriters(t *testing.T) {
 	onBoth(t, func(t *testing.T, kind testdb.Kind) {
-		s := open(t, testdb.New(t, kind))
+		db := testdb.New(t, kind)
+		if kind == testdb.KindMySQL { // other tests use XA on this server, and before 8.0.30 that takes a grant
+			db.Admin(t, "GRANT XA_RECOVER_ADMIN ON *.* TO "+db.User)
+		}
+		s := open(t, db)
 		s.run("CREATE TABLE a (id int AUTO_INCREMENT PRIMARY KEY); CREATE TABLE b LIKE a")
 		s.follow("a", "b")
 		var writers errgroup.Group

@@ -44,7 +44,7 @@ func (s *Server) definition(c connector.Column) string {
 		add(c.Serial, "AUTO_INCREMENT")
 	}
 	add(detail.SRID != "", "SRID "+detail.SRID)
-	add(detail.Invisible, "INVISIBLE")
+	add(detail.Invisible && s.Version >= 80023, "INVISIBLE")
 	return strings.Join(parts, " ")
 }
 
@@ -132,6 +132,8 @@ func (s *Server) Alter(table *connector.Table, edits []connector.Edit) (statemen
 			drop := "DROP CONSTRAINT "
 			if slices.ContainsFunc(table.ForeignKeys, func(key connector.ForeignKey) bool { return key.Name == edit.Name }) {
 				drop = "DROP FOREIGN KEY "
+			} else if s.Version < 80019 {
+				drop = "DROP CHECK "
 			}
 			statements = append(statements, alter+drop+SQL.Quote(edit.Name))
 		case connector.RenameTable:

@@ -75,7 +75,7 @@ func Is(err error, codes ...int) bool {
 // Transient returns an error that is worth another try.
 func Transient(err error) error { return &connector.Error{Class: connector.Transient, Err: err} }
 
-// classify takes every failure of the transport as transient, but for TLS that cannot work.
+// classify takes every failure of the transport as transient, but for TLS or a way to log in that cannot work.
 func classify(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -88,6 +88,10 @@ func classify(ctx context.Context, err error) error {
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || strings.Contains(err.Error(), "does not support TLS") {
 		return &connector.Error{Err: err}
+	}
+	if strings.Contains(err.Error(), "auth plugin") {
+		return &connector.Error{Class: connector.Login, Err: fmt.Errorf(
+			"%w; give the account caching_sha2_password, mysql_native_password or ed25519", err)}
 	}
 	return Transient(err)
 }

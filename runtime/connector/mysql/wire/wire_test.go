@@ -1,7 +1,6 @@
 package wire_test
 
 import (
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -40,17 +39,31 @@ func TestUntrustedCertificateIsFatal(t *testing.T) {
 	}
 }
 
-func TestServerOfAnotherKind(t *testing.T) {
+// dialGreeter connects to a server that sends one packet and hangs up.
+func dialGreeter(t *testing.T, greeting string) error {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	testenv.Must(t, err)
 	defer listener.Close()
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
-			_, _ = io.WriteString(conn, "\x02\x00\x00\x00\x0a\x00")
+			_, _ = conn.Write(append([]byte{byte(len(greeting)), 0, 0, 0}, greeting...))
 			_ = conn.Close()
 		}
 	}()
-	if _, err := wire.Dial(t.Context(), connector.Config{Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port}, 0); err == nil {
+	_, err = wire.Dial(t.Context(), connector.Config{Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port}, 0)
+	return err
+}
+
+func TestServerOfAnotherKind(t *testing.T) {
+	if dialGreeter(t, "\x0a\x00") == nil {
 		t.Error("a truncated greeting was accepted")
+	}
+}
+
+func TestUnknownWayToLogInIsNoOutage(t *testing.T) {
+	const capabilities = "\x00\x82\x2d\x02\x00\x08\x00\x15"
+	err := dialGreeter(t, "\x0a11.8.2-MariaDB\x00\x01\x00\x00\x00saltsalt\x00"+capabilities+strings.Repeat("\x00", 10)+"saltsaltsalt\x00parsec\x00")
+	if connector.ClassOf(err) != connector.Login || !strings.Contains(err.Error(), "parsec") {
+		t.Errorf("got %v", err)
 	}
 }
