@@ -109,7 +109,7 @@ func TestFailoverByGTID(t *testing.T) {
 		if kind == testdb.KindMySQL {
 			defer func() {
 				if t.Failed() {
-					t.Logf("the replica's errors: %q", replica.AsAdmin().Query(t, "SELECT data FROM performance_schema.error_log WHERE subsystem = 'Repl'"))
+					t.Logf("the replica's log: %s", replica.Server.Log())
 				}
 			}()
 		}
