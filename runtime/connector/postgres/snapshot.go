@@ -192,7 +192,7 @@ func (s *snapshot) Export(ctx context.Context, query connector.Query, to io.Writ
 	defer exportBuffers.Put(buffer)
 	defer buffer.Reset(nil)
 	err := s.with(ctx, func(reader *session) error {
-		_, err := reader.conn.PgConn().CopyTo(ctx, buffer, strings.Join(statements, "; "))
+		_, err := reader.conn.PgConn().CopyTo(ctx, unpadding(buffer, query), strings.Join(statements, "; "))
 		return interrupted(ctx, err)
 	})
 	if _, writeErr := buffer.Write(nil); writeErr != nil {
