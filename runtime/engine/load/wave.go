@@ -76,11 +76,15 @@ type worker struct {
 // unit is work for any worker.
 type unit func(context.Context, worker) error
 
-// Run loads the tables, the largest first, so that its indexes are built while the others are copied.
+// weight estimates the work that follows a table's rows, and that only one connection can do.
+func (j *Job) weight() int64 {
+	table := j.Members[0].Table.Table
+	return table.EstimatedBytes * int64(max(1, len(table.Indexes)))
+}
+
+// Run loads the tables, the heaviest first, so that its indexes are built while the others are copied.
 func (w *Wave) Run(ctx context.Context, jobs []*Job) error {
-	slices.SortStableFunc(jobs, func(a, b *Job) int {
-		return cmp.Compare(b.Members[0].Table.Table.EstimatedBytes, a.Members[0].Table.Table.EstimatedBytes)
-	})
+	slices.SortStableFunc(jobs, func(a, b *Job) int { return cmp.Compare(b.weight(), a.weight()) })
 	group, ctx := errgroup.WithContext(ctx)
 	units := make(chan unit)
 	group.Go(connector.Guard(func() error {
