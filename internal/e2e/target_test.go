@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
@@ -66,4 +67,36 @@ func TestExistingTarget(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestANarrowedTargetColumnRoundsNothing(t *testing.T) {
+	onBoth(t, func(s *scene) {
+		timestamp := s.pick("timestamp", "datetime")
+		retype := func(column, to string) {
+			s.Target.Exec(s, fmt.Sprintf(s.pick("ALTER TABLE item ALTER %s TYPE %s", "ALTER TABLE item MODIFY %s %s"), column, to))
+		}
+		s.write("CREATE TABLE item (id int PRIMARY KEY, amount decimal(10,4), seen "+timestamp+"(6), name varchar(9))",
+			"INSERT INTO item VALUES (1, 1, '2027-01-01', 'a')")
+		s.apply()
+		retype("name", "varchar(20)")
+		s.write("UPDATE item SET name = 'wider'")
+		s.equal()
+
+		for i, c := range []struct{ column, was, now, value string }{
+			{"amount", "decimal(10,4)", "decimal(10,2)", "1.2345"},
+			{"seen", timestamp + "(6)", timestamp + "(0)", "'2027-01-01 09:00:00.654321'"},
+			{"name", "varchar(20)", "varchar(5)", "'abc      '"},
+		} {
+			// A session that has written the table before must notice too.
+			s.write("UPDATE item SET amount = amount + 1 WHERE id = 1")
+			s.wait()
+			retype(c.column, c.now)
+			s.write(fmt.Sprintf("INSERT INTO item (id, %s) VALUES (%d, %s)", c.column, 2+i, c.value))
+			s.fails(`"`+c.column+`" was changed`, "reload")
+			s.holds(fmt.Sprint("SELECT count(*) FROM item WHERE id = ", 2+i), "0")
+			retype(c.column, c.was)
+			s.resume()
+			s.equal()
+		}
+	})
 }

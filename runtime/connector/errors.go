@@ -46,6 +46,9 @@ func ClassOf(err error) Class {
 // ErrMismatch is the error of a Strict batch that did not find its rows.
 var ErrMismatch = errors.New("the target does not hold the rows that the changes expect")
 
+// ErrRetyped is the error of a Commit that found the columns of a written table with other types than described.
+var ErrRetyped = &Error{Class: Transient, Err: errors.New("the columns of a target table were altered while it was written to")}
+
 // Gap returns the error for a log that no longer has changes which the target lacks.
 func Gap(cause string) api.Finding {
 	return api.Finding{

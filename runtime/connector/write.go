@@ -28,6 +28,7 @@ type Session interface {
 	// Try flushes, then runs and flushes work. If that fails it undoes it and leaves the transaction usable. Calls
 	// do not nest.
 	Try(ctx context.Context, work func() error) error
+	// Commit gives ErrRetyped, where it can tell, rather than store values that a narrowed column has rounded.
 	Commit(ctx context.Context) error
 	// Rollback does nothing outside a transaction.
 	Rollback(ctx context.Context) error

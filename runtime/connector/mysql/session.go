@@ -25,6 +25,7 @@ type session struct {
 	// markSlot is this session's row in the table of marks, once it has one.
 	markSlot string
 	open     bool
+	guard    typeGuard
 
 	command []byte
 	steps   []step
@@ -40,6 +41,8 @@ type step struct {
 	lenient  bool
 	warnings int
 	file     func(*wire.File) error
+	// column gets the definitions of a result's columns.
+	column func(definition []byte)
 }
 
 func (db *database) Session(ctx context.Context, owner string) (connector.Session, error) {
@@ -47,7 +50,8 @@ func (db *database) Session(ctx context.Context, owner string) (connector.Sessio
 	if err != nil {
 		return nil, err
 	}
-	s := &session{db: db, conn: conn, command: wire.NewQuery()}
+	guard := typeGuard{written: map[*connector.Table]bool{}, shapes: map[*connector.Table]uint64{}}
+	s := &session{db: db, conn: conn, command: wire.NewQuery(), guard: guard}
 	if err := s.start(ctx, owner); err != nil {
 		conn.Close()
 		return nil, err
@@ -121,6 +125,11 @@ func (s *session) Flush(ctx context.Context) error {
 	done, last := 0, s.steps[len(s.steps)-1]
 	err := s.conn.Send(ctx, s.command[:len(s.command)-1], wire.Handler{
 		File: last.file,
+		Column: func(definition []byte) {
+			if done < len(s.steps) && s.steps[done].column != nil {
+				s.steps[done].column(definition)
+			}
+		},
 		Done: func(result wire.Result) error {
 			if done++; done > len(s.steps) {
 				return wire.ErrMalformed
@@ -174,6 +183,7 @@ func (s *session) Begin(ctx context.Context, mark connector.Mark) error {
 		}
 	}
 	s.open = true
+	clear(s.guard.written)
 	if s.queue("BEGIN"); mark != "" {
 		s.queue(s.markSQL(mark))
 	}
@@ -202,6 +212,9 @@ func (s *session) Try(ctx context.Context, work func() error) error {
 }
 
 func (s *session) Commit(ctx context.Context) error {
+	if err := s.checkTypes(ctx); err != nil {
+		return err
+	}
 	s.queue("COMMIT")
 	err := s.Flush(ctx)
 	s.open = s.open && err != nil

@@ -24,6 +24,7 @@ const (
 
 func (s *session) Write(ctx context.Context, b *connector.Batch) error {
 	b.Found = 0
+	s.guard.note(b.Table)
 	switch {
 	case b.Op == connector.Truncate:
 		s.queue("DELETE FROM " + sql.Table(b.Table.TableName) + sql.Where(connector.Query{Table: b.Table, Where: b.Where}))

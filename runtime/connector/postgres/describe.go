@@ -20,6 +20,7 @@ type description struct {
 	Kind        string
 	Slots       int
 	Fingerprint string
+	Types       int64
 	Parts       []partRow
 	Columns     []columnRow
 	Indexes     []indexRow
@@ -113,7 +114,7 @@ func (db *database) build(d *description, all objects) {
 		ForeignKeys: d.ForeignKeys, Inherits: d.Inherits,
 	}
 	info := tableInfo{
-		OID: d.OID, Partitioned: d.Kind == "p", Fingerprint: d.Fingerprint, Slots: d.Slots,
+		OID: d.OID, Partitioned: d.Kind == "p", Fingerprint: d.Fingerprint, Types: d.Types, Slots: d.Slots,
 		Attributes: map[string]attribute{}, Indexes: map[string]uint32{}, Checks: map[string]uint32{},
 	}
 	for _, p := range d.Parts {

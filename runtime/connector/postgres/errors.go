@@ -21,6 +21,7 @@ import (
 const (
 	mismatchSetting = "rowsync.rows_not_found"
 	changedSetting  = "rowsync.table_changed"
+	retypedSetting  = "rowsync.columns_changed"
 )
 
 func raise(setting string) string { return "SELECT current_setting('" + setting + "')" }
@@ -71,6 +72,9 @@ func classifyServer(e *pgconn.PgError) error {
 	}
 	if e.Code == "42704" && strings.Contains(e.Message, changedSetting) {
 		return errChanged
+	}
+	if e.Code == "42704" && strings.Contains(e.Message, retypedSetting) {
+		return connector.ErrRetyped
 	}
 	class, ok := classes[e.Code]
 	if !ok {

@@ -14,6 +14,8 @@ type tableInfo struct {
 	Partitioned bool   `json:"partitioned,omitempty"`
 	// Fingerprint changes with every alteration of the table, and with some things that are none.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Types is a digest of the columns' types.
+	Types int64 `json:"types,omitempty"`
 	// Slots counts the columns that the table ever had.
 	Slots      int                  `json:"slots,omitempty"`
 	Attributes map[string]attribute `json:"attributes,omitempty"`

@@ -27,6 +27,7 @@ type session struct {
 	pipeline
 	db         *database
 	statements map[shape]*statement
+	guard      typeGuard
 	// buf and values are reused for the parameters of each statement.
 	buf    []byte
 	values [][]byte
@@ -54,10 +55,12 @@ func (db *database) newSession(ctx context.Context, more settings) (*session, er
 	if err != nil {
 		return nil, err
 	}
-	return &session{pipeline: newPipeline(conn), db: db, statements: map[shape]*statement{}}, nil
+	guard := typeGuard{known: map[*connector.Table]described{}, written: map[uint32]int64{}}
+	return &session{pipeline: newPipeline(conn), db: db, statements: map[shape]*statement{}, guard: guard}, nil
 }
 
 func (s *session) Begin(_ context.Context, mark connector.Mark) error {
+	clear(s.guard.written)
 	s.queuePrepared("BEGIN", nil, nil, reply{})
 	if mark != "" {
 		const emit = "SELECT pg_logical_emit_message(true, '" + markPrefix + "', $1)"
@@ -66,8 +69,12 @@ func (s *session) Begin(_ context.Context, mark connector.Mark) error {
 	return nil
 }
 
-func (s *session) Flush(ctx context.Context) error  { return s.sync(ctx) }
-func (s *session) Commit(ctx context.Context) error { return s.commit(ctx) }
+func (s *session) Flush(ctx context.Context) error { return s.sync(ctx) }
+
+func (s *session) Commit(ctx context.Context) error {
+	s.checkTypes()
+	return s.commit(ctx)
+}
 
 func (s *session) Rollback(ctx context.Context) error {
 	_ = s.sync(ctx) // the work is undone anyway, and a lost connection shows below
@@ -159,6 +166,7 @@ func (s *session) Import(ctx context.Context, table *connector.Table, from io.Re
 	if err := s.sync(ctx); err != nil {
 		return 0, err
 	}
+	s.guard.note(table)
 	source := &watchedReader{Reader: from, watch: watchOf(s.conn.PgConn())}
 	tag, err := s.conn.PgConn().CopyFrom(ctx, source, copyInto(table)+" (FORMAT binary)")
 	if hasCode(err, "57014") && source.err != nil {

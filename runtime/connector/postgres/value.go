@@ -160,11 +160,16 @@ func badValue(column string, value connector.Value) error {
 	}
 }
 
-// appendArray appends the column's values as a one-dimensional array.
-func (p parameter) appendArray(buf []byte, rows []connector.Row) (_ []byte, err error) {
-	for _, header := range [...]int{1, 0, int(p.oid), len(rows), 1} {
+func appendArrayHeader(buf []byte, element uint32, length int) []byte {
+	for _, header := range [...]int{1, 0, int(element), length, 1} {
 		buf = appendInt(buf, header, 4)
 	}
+	return buf
+}
+
+// appendArray appends the column's values as a one-dimensional array.
+func (p parameter) appendArray(buf []byte, rows []connector.Row) (_ []byte, err error) {
+	buf = appendArrayHeader(buf, p.oid, len(rows))
 	for _, row := range rows {
 		buf = append(buf, 0xff, 0xff, 0xff, 0xff)
 		if row[p.place].State == connector.Null {

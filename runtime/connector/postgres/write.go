@@ -24,6 +24,7 @@ const (
 
 func (s *session) Write(ctx context.Context, batch *connector.Batch) (err error) {
 	batch.Found = 0
+	s.guard.note(batch.Table)
 	count := either(batch.Op == connector.Insert, len(batch.Rows), len(batch.Keys))
 	switch {
 	case batch.Op == connector.Truncate:

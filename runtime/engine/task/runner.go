@@ -218,7 +218,7 @@ func (rd *round) opposite(i int) *flow {
 }
 
 func replanAfter(err error) error {
-	if err == nil || errors.Is(err, errMoved) {
+	if err == nil || errors.Is(err, errMoved) || errors.Is(err, connector.ErrRetyped) {
 		return errReplan
 	}
 	return err

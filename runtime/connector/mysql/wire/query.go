@@ -24,6 +24,8 @@ type Result struct {
 type Handler struct {
 	// Columns gets the collation of each column, before the rows.
 	Columns func(collations []int) error
+	// Column gets the definition of each column as it was sent, which is valid during the call.
+	Column func(definition []byte)
 	// Row gets a packet for Split, which is valid during the call.
 	Row func(packet []byte) error
 	// Done is called after each statement that succeeds.
@@ -94,6 +96,9 @@ func (a *answer) next(ctx context.Context) (result Result, status uint16, err er
 func (a *answer) rows(ctx context.Context) (status uint16, err error) {
 	var collations []int
 	if _, err = a.untilEOF(ctx, func(packet []byte) error {
+		if a.Column != nil {
+			a.Column(packet)
+		}
 		in := Cursor{Rest: packet}
 		for range 6 {
 			in.Text()

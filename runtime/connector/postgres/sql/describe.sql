@@ -2,6 +2,7 @@
 SELECT json_build_object(
   'oid', c.oid::int8, 'schema', (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace), 'name', c.relname,
   'kind', c.relkind, 'slots', c.relnatts, 'fingerprint', {{template "fingerprint"}},
+  'types', (SELECT {{template "types"}} FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
 
   'parts', ({{template "tree"}}
     SELECT json_agg(json_build_object(

@@ -21,6 +21,11 @@ hashtextextended(concat_ws('|', c.relname, c.relnamespace::regnamespace, c.relfi
     FROM tree JOIN pg_class p ON p.oid = tree.id) END), 0)::text
 {{end}}
 
+{{/* A digest of the types in some rows of pg_attribute. Those of several tables add up. */}}
+{{define "types"}}
+sum((hashint4extended(atttypmod, hashoidextended(atttypid, attrelid::int8 << 16 | attnum)) >> 32)::int4)
+{{end}}
+
 {{/* The IDs of what the rows of pg_depend that pass a condition refer to, apart from the table itself. */}}
 {{define "uses"}}
 ARRAY(SELECT refclassid::int8 << 32 | refobjid::int8 FROM pg_depend WHERE {{.}} AND deptype IN ('n', 'a')
