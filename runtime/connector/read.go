@@ -67,6 +67,12 @@ type Snapshot interface {
 	Close()
 }
 
+// Witness is a Snapshot that knows the definitions of its tables.
+type Witness interface {
+	// Shows reports whether a table is certain to be in the snapshot as it is described.
+	Shows(table *Table) bool
+}
+
 // Exporter is a Snapshot that can write rows undecoded, for an Importer of the same engine.
 type Exporter interface {
 	// Export writes the query's Columns, in that order.

@@ -33,6 +33,9 @@ type database struct {
 	charsetLengths map[string]int
 	log            binaryLog
 
+	// bare has the designs of the tables that were created and not yet indexed, which need no look at the catalog.
+	bare sync.Map
+
 	mu       sync.Mutex
 	idle     *wire.Conn
 	closed   bool

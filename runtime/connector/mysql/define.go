@@ -54,7 +54,7 @@ func (s *session) Create(ctx context.Context, table *connector.Table, stage conn
 	if stage == connector.Linked && len(table.ForeignKeys) == 0 || stage != connector.Linked && len(table.Indexes) == 0 {
 		return nil
 	}
-	existing, err := s.db.describe(ctx, table.TableName)
+	existing, err := s.db.built(ctx, table, stage)
 	if err != nil {
 		return err
 	} else if existing == nil {
@@ -69,6 +69,17 @@ func (s *session) Create(ctx context.Context, table *connector.Table, stage conn
 		}
 	}
 	return nil
+}
+
+// built returns a table as it is before a stage.
+func (db *database) built(ctx context.Context, design *connector.Table, stage connector.Stage) (*connector.Table, error) {
+	if _, bare := db.bare.Load(design); !bare || stage == connector.Linked {
+		return db.describe(ctx, design.TableName)
+	}
+	if stage == connector.Indexed {
+		db.bare.Delete(design)
+	}
+	return &connector.Table{Indexes: schema.BareIndexes(design)}, nil
 }
 
 func (s *session) createBare(ctx context.Context, table *connector.Table) error {
@@ -88,6 +99,9 @@ func (s *session) createBare(ctx context.Context, table *connector.Table) error 
 			renamed.Checks[i].Name = schema.Distinct(check.Name, table.Name)
 		}
 		err = s.conn.Exec(ctx, s.db.server.CreateTable(&renamed))
+	}
+	if err == nil && len(table.Indexes) > 0 {
+		s.db.bare.Store(table, true)
 	}
 	if wire.Is(err, errTableExists) {
 		return nil

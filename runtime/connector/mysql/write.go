@@ -151,6 +151,13 @@ func (s *session) load(ctx context.Context, table *connector.Table, rows []conne
 	send := func(file *wire.File) error {
 		for _, row := range rows {
 			for place, v := range row {
+				// No type with values this long needs them whole to spell them.
+				for ; len(v.Text) > 2*statementBytes; v.Text = v.Text[statementBytes:] {
+					file.Data = schema.AppendField(file.Data, &table.Columns[place].Type, connector.Of(v.Text[:statementBytes]))
+					if err := file.Drain(); err != nil {
+						return err
+					}
+				}
 				file.Data = append(schema.AppendField(file.Data, &table.Columns[place].Type, v), '\t')
 			}
 			file.Data[len(file.Data)-1] = '\n'

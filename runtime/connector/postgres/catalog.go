@@ -45,15 +45,15 @@ func (db *database) Tables(ctx context.Context, schema string) ([]connector.Entr
 }
 
 func (db *database) Describe(ctx context.Context, names []connector.TableName) ([]*connector.Table, error) {
+	tables := make([]*connector.Table, len(names))
 	oids, err := resolve(ctx, db.pool, names)
-	if err != nil {
-		return nil, err
+	if err != nil || !slices.ContainsFunc(oids, func(oid uint32) bool { return oid != 0 }) {
+		return tables, err
 	}
 	found, err := db.describe(ctx, oids)
 	if err != nil {
 		return nil, err
 	}
-	tables := make([]*connector.Table, len(names))
 	for i, oid := range oids {
 		if d := found[oid]; d != nil {
 			tables[i] = d.table
@@ -81,6 +81,9 @@ func nameArrays(names []connector.TableName) []any {
 
 // resolve returns the OID of each table, zero where there is none.
 func resolve(ctx context.Context, q querier, names []connector.TableName) ([]uint32, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
 	type found struct {
 		Place int
 		OID   uint32

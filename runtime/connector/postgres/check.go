@@ -53,6 +53,9 @@ var accessSQL = expand(`
 
 // checkAccess reports what reading and writing have in common, and passes on each table that exists.
 func (db *database) checkAccess(ctx context.Context, r *report, tables []*connector.Table, each func(*connector.Table, access)) error {
+	if len(tables) == 0 {
+		return nil
+	}
 	rows, err := collect(ctx, db.pool, pgx.RowToStructByPos[access], accessSQL, nameArrays(namesOf(tables))...)
 	for _, a := range rows {
 		table := tables[a.Place-1]

@@ -42,8 +42,8 @@ var fixed = settings{
 }
 
 // lookupsOnly is for catalog queries. The catalog's statistics are at their worst just after thousands of tables were
-// made, when any plan but lookups by index takes quadratic time.
-var lookupsOnly = settings{"enable_seqscan": "off", "enable_hashjoin": "off", "enable_mergejoin": "off"}
+// made, when any plan but lookups by index takes quadratic time. Planning them takes longer than most runs.
+var lookupsOnly = settings{"enable_seqscan": "off", "enable_hashjoin": "off", "enable_mergejoin": "off", "plan_cache_mode": "force_generic_plan"}
 
 func (s settings) with(more settings) settings {
 	all := maps.Clone(s)

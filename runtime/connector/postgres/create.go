@@ -35,11 +35,13 @@ func (s *session) Create(ctx context.Context, table *connector.Table, stage conn
 	return nil
 }
 
+// noWait lets a transaction's commit not wait for the disk: the commit of anything that relies on it flushes it too.
+const noWait = "SELECT set_config('synchronous_commit', 'off', true)"
+
 // exclusively runs statements in one transaction. They are chosen under the shared lock, so what they create is
 // still missing.
 func (s *session) exclusively(ctx context.Context, choose func() ([]string, error)) error {
-	// The commit need not wait for the disk: the commit of anything that relies on it flushes it too.
-	err := s.run(ctx, "BEGIN", "SET LOCAL synchronous_commit = off", lockShared)
+	err := s.run(ctx, "BEGIN", noWait, lockShared)
 	var statements []string
 	if err == nil {
 		statements, err = choose()
@@ -58,10 +60,18 @@ func (s *session) createTable(ctx context.Context, table *connector.Table) error
 	for _, column := range table.Columns {
 		needed = append(needed, columnInfoOf(column).objects()...)
 	}
+	// Once a schema is there, a table that needs nothing else takes one round trip and no lock.
+	if len(needed) == 1 && s.madeIn == table.Schema {
+		if err := s.run(ctx, noWait, tableSQL(table)); !hasCode(err, "42", "3F", "23505") {
+			return err
+		}
+	}
+	s.madeIn = ""
 	return s.exclusively(ctx, func() ([]string, error) {
 		if found, err := resolve(ctx, s.conn, []connector.TableName{table.TableName}); err != nil || found[0] != 0 {
 			return nil, err
 		}
+		s.madeIn = table.Schema
 		statements, err := provide(ctx, s.conn, needed)
 		if slices.ContainsFunc(statements, func(sql string) bool { return strings.HasPrefix(sql, "ALTER TYPE") }) {
 			// A new label cannot be used before it is committed.
@@ -124,7 +134,7 @@ func (s *session) createIndex(ctx context.Context, table connector.TableName, in
 	}
 	err = errors.New("every name for index " + index.Name + " is taken")
 	for _, index.Name = range free {
-		err = s.run(ctx, indexSQL(table, index))
+		err = s.run(ctx, noWait, indexSQL(table, index))
 		// Another session may have taken the name meanwhile, which shows as a duplicate in the catalog.
 		taken := hasCode(err, "42P07", "42710") || hasCode(err, "23505") && strings.Contains(err.Error(), "pg_class_relname")
 		if !taken {

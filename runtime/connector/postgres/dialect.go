@@ -82,7 +82,7 @@ func (db *database) spellPart(name string) string {
 
 // only names a table without those that inherit from it, but with its partitions.
 func only(table *connector.Table) string {
-	if infoOf(table).Partitioned {
+	if partitioned(table) {
 		return gen.Table(table.TableName)
 	}
 	return "ONLY " + gen.Table(table.TableName)

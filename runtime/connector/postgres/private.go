@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -115,6 +116,11 @@ func ruleOf(table *connector.Table, columns []string, sql string) rule {
 
 func infoOf(table *connector.Table) tableInfo         { return unpack[tableInfo](table.Private) }
 func columnInfoOf(column connector.Column) columnInfo { return unpack[columnInfo](column.Private) }
+
+// partitioned is asked for every statement, so it parses only what may say yes.
+func partitioned(table *connector.Table) bool {
+	return bytes.Contains(table.Private, []byte(`"partitioned"`)) && infoOf(table).Partitioned
+}
 
 // unpack gives the zero value where there is no private part.
 func unpack[T any](private json.RawMessage) (value T) {

@@ -28,6 +28,8 @@ type session struct {
 	db         *database
 	statements map[shape]*statement
 	guard      typeGuard
+	// madeIn is the schema of the last table that Create found missing.
+	madeIn string
 	// buf and values are reused for the parameters of each statement.
 	buf    []byte
 	values [][]byte

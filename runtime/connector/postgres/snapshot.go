@@ -25,6 +25,8 @@ type snapshot struct {
 	holder  *pgx.Conn
 	name    string
 	layouts map[connector.TableName]layout
+	// fingerprints are those of the tables in the snapshot.
+	fingerprints map[connector.TableName]string
 
 	mu     sync.Mutex
 	idle   []*session
@@ -41,7 +43,7 @@ type storage struct {
 }
 
 var layoutSQL = expand(`
-	SELECT wanted.place, ({{template "tree"}}
+	SELECT wanted.place, {{template "fingerprint"}}, ({{template "tree"}}
 		SELECT json_agg(json_build_object('oid', p.oid::int8, 'file', p.relfilenode::int8, 'foreign', p.relkind = 'f',
 			'pages', pg_relation_size(p.oid) / current_setting('block_size')::int,
 			'bytes', pg_relation_size(p.oid) + coalesce(pg_relation_size(nullif(p.reltoastrelid, 0)), 0)))
@@ -58,7 +60,7 @@ func (db *database) snapshot(ctx context.Context, tables []*connector.Table, exp
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{db: db, holder: holder, layouts: map[connector.TableName]layout{}}
+	s := &snapshot{db: db, holder: holder, layouts: map[connector.TableName]layout{}, fingerprints: map[connector.TableName]string{}}
 	if err := s.open(ctx, tables, exported); err != nil {
 		s.Close()
 		return nil, classify(err)
@@ -75,17 +77,24 @@ func (s *snapshot) open(ctx context.Context, tables []*connector.Table, exported
 		return err
 	}
 	type found struct {
-		Place  int
-		Layout layout
+		Place       int
+		Fingerprint string
+		Layout      layout
 	}
 	rows, err := collect(ctx, s.holder, pgx.RowToStructByPos[found], layoutSQL, nameArrays(namesOf(tables))...)
 	for _, table := range tables {
 		s.layouts[table.TableName] = nil
 	}
 	for _, row := range rows {
-		s.layouts[tables[row.Place-1].TableName] = row.Layout
+		name := tables[row.Place-1].TableName
+		s.layouts[name], s.fingerprints[name] = row.Layout, row.Fingerprint
 	}
 	return err
+}
+
+func (s *snapshot) Shows(table *connector.Table) bool {
+	fingerprint, found := s.fingerprints[table.TableName]
+	return found && fingerprint == infoOf(table).Fingerprint
 }
 
 // preamble returns the statements that enter the snapshot, lock a table, and fail if its storage was replaced since:
@@ -176,7 +185,7 @@ func (s *snapshot) Export(ctx context.Context, query connector.Query, to io.Writ
 	source := "(" + selectSQL(query, "") + ")"
 	whole := query.Where == nil && query.Limit == 0 && query.Chunk == connector.Chunk{} && len(query.Columns) > 0
 	generated := slices.ContainsFunc(query.Columns, func(place int) bool { return table.Columns[place].Generated != nil })
-	if whole && !generated && !table.View && !infoOf(table).Partitioned {
+	if whole && !generated && !table.View && !partitioned(table) {
 		source = gen.Table(table.TableName) + " (" + gen.Columns(table, query.Columns) + ")"
 	}
 	types := sqlgen.Join(query.Columns, ", ", func(place int) string {

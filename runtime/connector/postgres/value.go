@@ -47,6 +47,9 @@ type codec struct {
 // textCodec serves every type without a codec of its own, through a cast on the server.
 var textCodec = codec{25, 1009, putText}
 
+// verbatim reports whether the codec sends a value's own bytes.
+func (c codec) verbatim() bool { return c.oid == textCodec.oid || c.oid == codecs["bytea"].oid }
+
 var codecs = map[string]codec{
 	"bool":        {16, 1000, putBool},
 	"bytea":       {17, 1001, putText},

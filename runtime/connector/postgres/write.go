@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -40,7 +41,7 @@ func (s *session) Write(ctx context.Context, batch *connector.Batch) (err error)
 	default:
 		err = s.write(ctx, batch, 0, count)
 	}
-	if cap(s.buf) > keptBuffer {
+	if clear(s.values); cap(s.buf) > keptBuffer {
 		s.buf, s.values = nil, nil
 	}
 	if err != nil {
@@ -93,6 +94,11 @@ func (s *session) bind(st *statement, rows, keys []connector.Row) (err error) {
 			s.buf, err = p.appendArray(s.buf, from)
 		case from[0][p.place].State == connector.Null:
 			s.values = append(s.values, nil)
+			continue
+		case len(from[0][p.place].Text) > keptBuffer && from[0][p.place].State == connector.Present && p.verbatim():
+			// The driver only reads a parameter, so a very large one is not copied first.
+			text := from[0][p.place].Text
+			s.values = append(s.values, unsafe.Slice(unsafe.StringData(text), len(text))) //nolint:gosec // as above
 			continue
 		default:
 			s.buf, err = p.append(s.buf, from[0][p.place])

@@ -103,17 +103,16 @@ func (o *Outline) guardHidden(state *ledger.Table, match mapping.Match, source *
 
 // guardCopies refuses a table that appeared with all the columns of one that has hidden ones, unless it hides them
 // too. It may be a detached partition, a backup, or that table under another name.
-func (o *Outline) guardCopies(t *Table) {
+func (o *Outline) guardCopies(t *Table, hiding []*ledger.Table) {
 	if o.Forward != nil || !o.appeared(t.Match) {
 		return
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(o.State.Tables), compareNames) {
-		other := o.State.Tables[name]
+	for _, other := range hiding {
 		exposed := t.exposes(other.Hidden)
 		if len(exposed) > 0 && !slices.ContainsFunc(other.Source.Columns, func(c connector.Column) bool { return t.Table.Column(c.Name) < 0 }) {
 			o.add(api.Finding{
 				Code: api.CodeSchemaChange, Table: t.Source.String(), Attribute: "table_mappings",
-				Message: fmt.Sprintf("it is new at the source and has the columns of %s, where these are excluded or masked: %s", name, strings.Join(exposed, ", ")),
+				Message: fmt.Sprintf("it is new at the source and has the columns of %s, where these are excluded or masked: %s", other.Source.TableName, strings.Join(exposed, ", ")),
 				Remedy:  fmt.Sprintf("Add it to exclude in the mapping %q, or map it with the same rules. To replicate it as it is, name it in include.", t.Rules.Name),
 			})
 			return

@@ -40,16 +40,18 @@ func (o *Outline) planTables(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	stored := slices.SortedFunc(maps.Values(o.State.Tables), func(a, b *ledger.Table) int { return compareNames(a.Source.TableName, b.Source.TableName) })
+	hiding := slices.DeleteFunc(slices.Clone(stored), func(t *ledger.Table) bool { return len(t.Hidden) == 0 })
 	mapped := map[connector.TableName]bool{}
 	for i, match := range matches {
 		mapped[match.Source] = true
 		if t := o.planTable(match, today[i]); t != nil {
 			o.Tables = append(o.Tables, t)
-			o.guardCopies(t)
+			o.guardCopies(t, hiding)
 		}
 	}
-	for _, name := range slices.SortedFunc(maps.Keys(o.State.Tables), compareNames) {
-		if old := o.State.Tables[name]; old.Fed() && !mapped[name] {
+	for _, old := range stored {
+		if old.Fed() && !mapped[old.Source.TableName] {
 			left := *old
 			left.Phase = ledger.Left
 			o.Leaving = append(o.Leaving, &left)

@@ -10,7 +10,8 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/runtime/engine/ledger"
 )
 
-// planFill returns a unit for each chunk that the table lacks. Whichever ends last finishes the table.
+// planFill returns a unit for each chunk that the table lacks, or none if it is not split. Whichever ends last finishes
+// the table.
 func (w worker) planFill(ctx context.Context, job *Job) ([]unit, error) {
 	m := job.Members[0]
 	chunks := make([]connector.Chunk, len(m.State.Chunks))
@@ -24,7 +25,7 @@ func (w worker) planFill(ctx context.Context, job *Job) ([]unit, error) {
 		}
 	}
 	if len(chunks) == 1 {
-		return []unit{func(ctx context.Context, w worker) error { return w.whole(ctx, job) }}, nil
+		return nil, nil
 	}
 	finish := func(ctx context.Context, w worker) error {
 		if err := w.Ledger.Update(ctx, w.Session, "", func() error { return w.loaded(ctx, m) }); err != nil {

@@ -16,6 +16,12 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/runtime/engine/ledger"
 )
 
+// Up to groupTables new tables of less than smallBytes are loaded in one transaction.
+const (
+	groupTables = 50
+	smallBytes  = 256 << 10
+)
+
 // Wave is a set of loads from one snapshot.
 type Wave struct {
 	Snapshot connector.Snapshot
@@ -120,14 +126,27 @@ func (w *Wave) with(ctx context.Context, work func(worker) error) error {
 	return work(worker{w, &apply.Writer{Target: w.Target, Session: session}})
 }
 
-func (w worker) plan(ctx context.Context, jobs []*Job, units chan<- unit) error {
-	for _, job := range jobs {
-		planned := []unit{func(ctx context.Context, w worker) error { return w.whole(ctx, job) }}
-		if job.Members[0].State.Method == ledger.Fill {
-			var err error
+// plan puts small new tables together where there are many, since a commit costs more than their rows.
+func (w worker) plan(ctx context.Context, jobs []*Job, units chan<- unit) (err error) {
+	together := min(len(jobs)/(4*w.Workers), groupTables)
+	var small []*Job
+	for i, job := range jobs {
+		var planned []unit
+		first := job.Members[0]
+		if first.State.Method == ledger.Fill {
 			if planned, err = w.planFill(ctx, job); err != nil {
 				return err
 			}
+		}
+		switch {
+		case planned != nil:
+		case job.New && first.Table.Table.EstimatedBytes < smallBytes:
+			small = append(small, job)
+		default:
+			planned = []unit{whole(job)}
+		}
+		if small != nil && (len(small) >= together || i == len(jobs)-1) {
+			planned, small = append(planned, whole(small...)), nil
 		}
 		for _, u := range planned {
 			select {
@@ -161,18 +180,22 @@ func (w worker) transact(ctx context.Context, work func(*copier) error) (err err
 	return err
 }
 
-// loaded records, in the open transaction, that the member has its rows.
-func (w worker) loaded(ctx context.Context, m *Member) error {
-	state := *m.State
-	if state.Chunks != nil {
-		if err := w.Ledger.ForgetChunks(ctx, w.Session, state.Source.TableName); err != nil {
-			return err
+// loaded records, in the open transaction, that the members have their rows.
+func (w worker) loaded(ctx context.Context, members ...*Member) error {
+	states := make([]*ledger.Table, len(members))
+	for i, m := range members {
+		state := *m.State
+		if state.Chunks != nil {
+			if err := w.Ledger.ForgetChunks(ctx, w.Session, state.Source.TableName); err != nil {
+				return err
+			}
 		}
+		state.Filled = state.Method == ledger.Fill || state.Method == ledger.Replace
+		state.Phase, state.Method, state.Chunks = ledger.Loaded, "", nil
+		state.From, state.Until = w.span(m)
+		states[i] = &state
 	}
-	state.Filled = state.Method == ledger.Fill || state.Method == ledger.Replace
-	state.Phase, state.Method, state.Chunks = ledger.Loaded, "", nil
-	state.From, state.Until = w.span(m)
-	return w.Ledger.SaveTables(ctx, w.Session, &state)
+	return w.Ledger.SaveTables(ctx, w.Session, states...)
 }
 
 // span returns the stretch of log that a member's rows may or may not have. A Fill that went on from an earlier
@@ -204,28 +227,38 @@ func (w worker) index(ctx context.Context, job *Job) error {
 	return nil
 }
 
-// whole loads a table in one transaction.
-func (w worker) whole(ctx context.Context, job *Job) error {
-	job.enter(api.TableLoading)
-	method := job.Members[0].State.Method
-	err := w.transact(ctx, func(c *copier) error {
-		if method == ledger.Replace {
-			if err := w.Truncate(ctx, job.Members[0].Table, nil, "a reload"); err != nil {
-				return err
+// whole loads tables in one transaction.
+func whole(jobs ...*Job) unit {
+	return func(ctx context.Context, w worker) error {
+		err := w.transact(ctx, func(c *copier) error {
+			var members []*Member
+			for _, job := range jobs {
+				if err := c.job(ctx, job); err != nil {
+					return err
+				}
+				members = append(members, job.Members...)
 			}
+			return w.loaded(ctx, members...)
+		})
+		for i := 0; i < len(jobs) && err == nil; i++ {
+			err = w.index(ctx, jobs[i])
 		}
-		for _, m := range job.Members {
-			if err := c.member(ctx, m, method); err != nil {
-				return err
-			}
-			if err := w.loaded(ctx, m); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
 		return err
 	}
-	return w.index(ctx, job)
+}
+
+func (c *copier) job(ctx context.Context, job *Job) error {
+	job.enter(api.TableLoading)
+	method := job.Members[0].State.Method
+	if method == ledger.Replace {
+		if err := c.Truncate(ctx, job.Members[0].Table, nil, "a reload"); err != nil {
+			return err
+		}
+	}
+	for _, m := range job.Members {
+		if err := c.member(ctx, m, method); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -16,18 +16,24 @@ const (
 	storeEvery = 5 * time.Minute
 	// deadlockTries is how often a batch that the target gave up on is tried again before the task reconnects.
 	deadlockTries = 8
+	// batchTables ends a batch early. PostgreSQL locks each table and index, and by default has room for 6,400 locks.
+	batchTables = 400
 )
 
 // take returns the next transactions that can be committed as one, and their mark.
 func (s *Stream) take() (taken []transaction, mark connector.Mark) {
 	all, changes := s.queue.transactions, 0
+	tables := map[*apply.Table]bool{}
 	for i, t := range all {
 		if s.limit != "" && !s.Log.Covers(s.limit, t.begin) {
 			return all[:i], mark
 		}
 		if t.end > changes {
-			if changes > 0 && (t.mark != mark || s.Writer.Policy.Confirmed) {
+			if changes > 0 && (t.mark != mark || s.Writer.Policy.Confirmed || len(tables) >= batchTables) {
 				return all[:i], mark
+			}
+			for j := changes; j < t.end && len(s.Routes) > batchTables; j++ {
+				tables[s.queue.changes[j].Table] = true
 			}
 			changes, mark = t.end, t.mark
 		}

@@ -115,12 +115,17 @@ func (r *Runner) loadDue(ctx context.Context, f *flow, due []*check.Table, full 
 	if err := r.load(ctx, f, target, due, adapt); err != nil {
 		return err
 	}
+	return f.recall(ctx, due)
+}
+
+// recall reads the states that a load has stored for its tables.
+func (f *flow) recall(ctx context.Context, loaded []*check.Table) error {
 	stored, err := f.ledger.State(ctx, f.session)
 	if err != nil {
 		return err
 	}
 	f.state.Tables = stored.Tables
-	for _, t := range due {
+	for _, t := range loaded {
 		*t.State = *stored.Tables[t.Source]
 	}
 	return nil

@@ -1,10 +1,13 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
@@ -42,18 +45,24 @@ func (e Engine) open(ctx context.Context, side string, config connector.Config) 
 func (e Engine) openEnds(ctx context.Context, spec Spec) (both ends, err error) {
 	address := func(c connector.Config) string { return fmt.Sprint(strings.ToLower(c.Host), ":", c.Port) }
 	both.sourceAddress, both.targetAddress = address(spec.Source), address(spec.Target)
-	if both.source, err = e.open(ctx, "source", spec.Source); err != nil {
-		return both, err
-	}
-	if both.target, err = e.open(ctx, "target", spec.Target); err != nil {
-		both.source.Close()
+	var target errgroup.Group
+	target.Go(connector.Guard(func() (err error) {
+		both.target, err = e.open(ctx, "target", spec.Target)
+		return err
+	}))
+	both.source, err = e.open(ctx, "source", spec.Source)
+	if err = cmp.Or(err, target.Wait()); err != nil {
+		both.close()
 	}
 	return both, err
 }
 
 func (e ends) close() {
-	e.source.Close()
-	e.target.Close()
+	for _, db := range []connector.Database{e.source, e.target} {
+		if db != nil {
+			db.Close()
+		}
+	}
 }
 
 // flow is one direction of a task, with a session on the database that it writes.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/engine/apply"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/engine/check"
@@ -20,8 +21,8 @@ const defaultLoadConnections = 4
 // errMoved says that a source table changed between its survey and its snapshot.
 var errMoved = errors.New("a source table changed as its load began")
 
-func (r *Runner) loadConnections() int {
-	if n := r.spec.Task.MaxLoadConnections; n != nil {
+func loadConnections(task api.Task) int {
+	if n := task.MaxLoadConnections; n != nil {
 		return int(*n)
 	}
 	return defaultLoadConnections
@@ -59,7 +60,7 @@ func (f *flow) snapshot(ctx context.Context, tables []*check.Table, readers int)
 // load loads tables from one snapshot.
 func (r *Runner) load(ctx context.Context, f *flow, target *apply.Target, tables []*check.Table, adapt adapter) error {
 	wave := load.Wave{
-		Piped: f.source.Info().Engine == f.target.Info().Engine, Target: target, Workers: r.loadConnections(),
+		Piped: f.source.Info().Engine == f.target.Info().Engine, Target: target, Workers: loadConnections(r.spec.Task),
 		Open: func(ctx context.Context) (connector.Session, error) { return f.target.Session(ctx, f.owner) },
 	}
 	if limit := r.spec.Task.MaxLoadRowsPerSecond; limit != nil {
@@ -73,7 +74,7 @@ func (r *Runner) load(ctx context.Context, f *flow, target *apply.Target, tables
 		return err
 	}
 	defer wave.Snapshot.Close()
-	if err := r.confirmShapes(ctx, f, tables); err != nil {
+	if err := r.confirmShapes(ctx, f, wave.Snapshot, tables); err != nil {
 		return err
 	}
 	var jobs []*load.Job
@@ -103,6 +104,26 @@ func (r *Runner) load(ctx context.Context, f *flow, target *apply.Target, tables
 	return nil
 }
 
+// takeLoaded brings the outline up to date with its load, which is far quicker than a survey. It reports false if
+// anything else has changed that only a survey would notice.
+func (f *flow) takeLoaded(ctx context.Context) (same bool, err error) {
+	loaded := f.owed()
+	before := make([]*connector.Table, len(loaded))
+	for i, t := range loaded {
+		before[i] = t.Actual
+	}
+	sameColumns := func(was *connector.Table, t *check.Table) bool {
+		keyed := *was
+		keyed.Key = t.Actual.Key // The load has added it.
+		return check.SameColumns(&keyed, t.Actual)
+	}
+	if f.noticeTables(ctx) != nil || f.outline.Rebind(ctx, loaded) != nil || !slices.EqualFunc(before, loaded, sameColumns) {
+		return false, nil
+	}
+	err = f.recall(ctx, loaded)
+	return err == nil, err
+}
+
 // loadBack loads the reverse direction. That comes before the forward load, whose rows must not come back with it.
 func (r *Runner) loadBack(ctx context.Context, f *flow) error {
 	target, err := r.writers(ctx, f)
@@ -114,7 +135,11 @@ func (r *Runner) loadBack(ctx context.Context, f *flow) error {
 
 // confirmShapes makes sure that the snapshot shows the tables as they were surveyed: the log will not tell of a
 // change from before it. A load that would go on in another shape starts afresh.
-func (r *Runner) confirmShapes(ctx context.Context, f *flow, tables []*check.Table) error {
+func (r *Runner) confirmShapes(ctx context.Context, f *flow, snapshot connector.Snapshot, tables []*check.Table) error {
+	if witness, ok := snapshot.(connector.Witness); ok {
+		// A stored definition has no estimates.
+		tables = slices.DeleteFunc(slices.Clone(tables), func(t *check.Table) bool { return t.State.Chunks == nil && witness.Shows(t.State.Source) })
+	}
 	names := make([]connector.TableName, len(tables))
 	for i, t := range tables {
 		names[i] = t.Source

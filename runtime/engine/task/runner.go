@@ -21,6 +21,9 @@ var ErrEnded = errors.New("the task's run has ended")
 // errReplan ends a round so that the next can start from a new survey.
 var errReplan = errors.New("the task is planned anew")
 
+// errLoaded ends work in which a load was all that happened.
+var errLoaded = errors.New("the load is done")
+
 // Runner runs a task once: as a stream, or as one batch run.
 type Runner struct {
 	engine Engine
@@ -107,6 +110,17 @@ func (r *Runner) round(ctx context.Context, both ends) error {
 	if reverse := fs[len(fs)-1]; reverse.direction == api.Reverse && len(reverse.owed()) > 0 {
 		return r.loadBack(ctx, reverse)
 	}
+	if err = r.proceed(ctx, fs); !errors.Is(err, errLoaded) {
+		return err
+	}
+	if same, err := fs[0].takeLoaded(ctx); !same {
+		return err
+	}
+	return r.proceed(ctx, fs)
+}
+
+// proceed takes loaded tables into the stream, and works until the flows need a new survey, which is no error.
+func (r *Runner) proceed(ctx context.Context, fs flows) error {
 	for _, f := range fs {
 		if err := f.join(ctx); err != nil {
 			return err
@@ -179,7 +193,13 @@ func (r *Runner) work(ctx context.Context, fs flows) ([]*stream.Ending, []*routi
 			break
 		}
 		if owed := f.owed(); len(owed) > 0 {
-			start(func() error { return replanAfter(r.load(rd.ctx, f, target, owed, nil)) })
+			start(func() error {
+				err := r.load(rd.ctx, f, target, owed, nil)
+				if err == nil && len(fs) == 1 && len(owed) == len(f.outline.Tables) {
+					return errLoaded
+				}
+				return replanAfter(err)
+			})
 		}
 		if g := rd.routes[i]; !g.Hold || slices.ContainsFunc(g.Routes, func(route *stream.Route) bool { return route.Table != nil }) {
 			g.Writer = &apply.Writer{Target: target}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
 	"github.com/rowsync/terraform-provider-rowsync/runtime/engine/check"
@@ -43,13 +45,11 @@ func shapeTargets(ctx context.Context, f *flow) error {
 	if err := alterTargets(ctx, f); err != nil {
 		return err
 	}
+	if err := createTargets(ctx, f); err != nil {
+		return err
+	}
 	var shaped []*check.Table
 	for _, t := range o.Tables {
-		if t.Create && t == t.Siblings[0] {
-			if err := createTarget(ctx, f, t); err != nil {
-				return fmt.Errorf("creating %s: %w", t.Target, err)
-			}
-		}
 		if slices.ContainsFunc(t.Siblings, func(s *check.Table) bool { return s.Create || s.DDL != nil }) {
 			shaped = append(shaped, t)
 		}
@@ -71,12 +71,41 @@ func shapeTargets(ctx context.Context, f *flow) error {
 	return f.save(ctx, "", nil)
 }
 
+// createTargets creates many tables on several sessions, as each one waits for the server's disk.
+func createTargets(ctx context.Context, f *flow) error {
+	const leastShare = 25
+	missing := slices.DeleteFunc(slices.Clone(f.outline.Tables), func(t *check.Table) bool { return !t.Create || t != t.Siblings[0] })
+	create := func(ctx context.Context, session connector.Session, tables []*check.Table) error {
+		for _, t := range tables {
+			if err := createTarget(ctx, session, t); err != nil {
+				return fmt.Errorf("creating %s: %w", t.Target, err)
+			}
+		}
+		return nil
+	}
+	if len(missing) <= leastShare {
+		return create(ctx, f.session, missing)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for share := range slices.Chunk(missing, max(leastShare, len(missing)/loadConnections(f.outline.Task)+1)) {
+		group.Go(connector.Guard(func() error {
+			session, err := f.target.Session(ctx, f.owner)
+			if err != nil {
+				return err
+			}
+			defer session.Close()
+			return create(ctx, session, share)
+		}))
+	}
+	return group.Wait()
+}
+
 // createTarget leaves the key for after the rows only in a Fill: every other method may have to find rows by it.
-func createTarget(ctx context.Context, f *flow, t *check.Table) error {
-	if err := f.session.Create(ctx, t.Design, connector.Bare); err != nil || t.State.Method == ledger.Fill {
+func createTarget(ctx context.Context, session connector.Session, t *check.Table) error {
+	if err := session.Create(ctx, t.Design, connector.Bare); err != nil || t.State.Method == ledger.Fill {
 		return err
 	}
-	return f.session.Create(ctx, t.Design, connector.Keyed)
+	return session.Create(ctx, t.Design, connector.Keyed)
 }
 
 func alterTargets(ctx context.Context, f *flow) error {

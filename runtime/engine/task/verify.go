@@ -164,7 +164,7 @@ func (v *verification) align(ctx context.Context, rd *round, p stream.Paused, ta
 	// A snapshot may wait for the source's open transactions, and the stream waits with it.
 	opening, giveUp := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(alignWithin, func() { giveUp(errBusy) })
-	both.source, span, err = f.snapshot(opening, tables, v.loadConnections())
+	both.source, span, err = f.snapshot(opening, tables, loadConnections(v.spec.Task))
 	if !timer.Stop() || err != nil {
 		return cmp.Or(context.Cause(opening), err)
 	}
@@ -182,7 +182,7 @@ func (v *verification) align(ctx context.Context, rd *round, p stream.Paused, ta
 // writer it repairs them.
 func (v *verification) compare(ctx context.Context, f *flow, both views, tables []*check.Table, w *apply.Writer, final bool) (differing []*check.Table, err error) {
 	for _, t := range tables {
-		options := verify.Options{Readers: v.loadConnections(), Shared: f.outline.Shared(t)}
+		options := verify.Options{Readers: loadConnections(v.spec.Task), Shared: f.outline.Shared(t)}
 		if v.options.Progress {
 			options.Progress = verify.Partial(t.Source, f.estimate(ctx, t), v.each)
 		}

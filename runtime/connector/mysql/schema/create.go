@@ -75,13 +75,16 @@ func isBare(table *connector.Table, index connector.Index) bool {
 		len(index.Columns) > 0 && table.Columns[table.Column(index.Columns[0])].Serial
 }
 
+// BareIndexes returns the indexes of a designed table's Bare stage.
+func BareIndexes(table *connector.Table) []connector.Index {
+	return slices.DeleteFunc(slices.Clone(table.Indexes), func(index connector.Index) bool { return !isBare(table, index) })
+}
+
 // CreateTable returns the statement for a designed table's Bare stage.
 func (s *Server) CreateTable(table *connector.Table) string {
 	var keys []string
-	for _, index := range table.Indexes {
-		if isBare(table, index) {
-			keys = append(keys, IndexClause(index))
-		}
+	for _, index := range BareIndexes(table) {
+		keys = append(keys, IndexClause(index))
 	}
 	sql := SQL.CreateTable(table, s.definition, keys...) + " ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
 	if collation := Detail[TableDetail](table.Private).Collation; collation != "" {

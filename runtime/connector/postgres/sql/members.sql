@@ -10,8 +10,9 @@ SELECT json_build_object('oid', c.oid::int8, 'kind', c.relkind, 'name', c.oid::r
           WHERE a.attrelid = p.oid AND a.attnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1]))
         FROM pg_index i WHERE i.indrelid = p.oid AND i.indisvalid AND i.indimmediate
           AND CASE p.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END),
+      -- The casts keep out the index on the publication, by which each table would read the rows of all.
       'partial', EXISTS (SELECT FROM pg_publication_rel r WHERE prrelid = p.oid
-        AND prpubid = (SELECT oid FROM pg_publication WHERE pubname = $2)
+        AND prpubid::int8 = (SELECT oid::int8 FROM pg_publication WHERE pubname = $2)
         AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)
     )) FROM tree JOIN pg_class p ON p.oid = tree.id))
 FROM pg_class c WHERE c.oid = ANY ($1::oid[])
