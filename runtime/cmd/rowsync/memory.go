@@ -19,11 +19,13 @@ func tuneCollector(ctx context.Context) {
 		return
 	}
 	debug.SetGCPercent(400)
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}, {Name: "/gc/scan/total:bytes"}}
 	for tick := time.Tick(250 * time.Millisecond); ; {
 		metrics.Read(samples)
 		needed := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
-		debug.SetMemoryLimit(max(heapBudget, needed*7/4))
+		// Very large values hold no pointers, so collecting among them is cheap and needs no room in proportion.
+		room := min(needed*3/4, max(heapBudget/2, 2*int64(samples[2].Value.Uint64())))
+		debug.SetMemoryLimit(max(heapBudget, needed+room))
 		select {
 		case <-tick:
 		case <-ctx.Done():
