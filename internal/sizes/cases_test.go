@@ -2,9 +2,9 @@ package sizes
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
@@ -13,10 +13,13 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/internal/testenv"
 )
 
-const createItem = "CREATE TABLE item (id bigint PRIMARY KEY, n int, name varchar(40))"
+const (
+	createItem  = "CREATE TABLE item (id bigint PRIMARY KEY, n int, name varchar(40))"
+	createSmall = "CREATE TABLE t%[1]d (id int PRIMARY KEY, n int, name varchar(40), made date); INSERT INTO t%[1]d VALUES (1, %[1]d, 'a', NULL)"
+)
 
-func (r *trial) items(n int) string {
-	return "INSERT INTO item SELECT g, g % 1000, concat('item number ', g) FROM " + r.series(n)
+func (r *trial) items(after, n int) string {
+	return fmt.Sprintf("INSERT INTO item SELECT %d + g, g %% 1000, concat('item number ', g) FROM %s", after, r.series(n))
 }
 
 // each fills a format with the numbers below n.
@@ -29,16 +32,10 @@ func each(n int, format string) []string {
 }
 
 func manyTables(r *trial, n int) {
-	r.write(each(n, "CREATE TABLE t%[1]d (id int PRIMARY KEY, n int, name varchar(40), made date); INSERT INTO t%[1]d VALUES (1, %[1]d, 'a', NULL)")...)
+	r.write(each(n, createSmall)...)
 	r.load()
 	r.stream(each(n, "UPDATE t%d SET name = 'b'")...)
-	// Comparing them one by one would take far longer than all the rest.
-	for some := range slices.Chunk(each(n, "SELECT * FROM t%d"), 100) {
-		query := strings.Join(some, " UNION ALL ") + " ORDER BY n"
-		if want, got := r.source.Value(r, query), r.target.Value(r, query); got != want {
-			r.Fatalf("got %s\nwant %s", got, want)
-		}
-	}
+	r.equal(each(n, "t%d")...)
 }
 
 func largeValue(r *trial, megabytes int) {
@@ -47,22 +44,23 @@ func largeValue(r *trial, megabytes int) {
 	r.write("CREATE TABLE doc (id int PRIMARY KEY, body "+r.pick("text", "longtext")+")", "INSERT INTO doc VALUES (1, "+value("a")+")")
 	r.load()
 	r.stream(append(each(8, "INSERT INTO doc VALUES (2 + %d, "+value("b")+")"), "UPDATE doc SET body = "+value("c")+" WHERE id = 1")...)
-	r.equal()
+	r.equal("doc")
 }
 
+// wideTable names the row format that the target gets, on which MySQL's checksum of fixed-width rows depends.
 func wideTable(r *trial, columns int) {
-	r.write("CREATE TABLE wide (id int PRIMARY KEY, "+strings.Join(each(columns-1, "c%d int"), ", ")+")",
+	r.write("CREATE TABLE wide (id int PRIMARY KEY, "+strings.Join(each(columns-1, "c%d int"), ", ")+")"+r.pick("", " ROW_FORMAT=DYNAMIC"),
 		"INSERT INTO wide SELECT g, "+strings.Join(each(columns-1, "g + %d"), ", ")+" FROM "+r.series(20_000))
 	r.load()
 	r.stream("UPDATE wide SET c0 = -c0")
-	r.equal()
+	r.equal("wide")
 }
 
 func largeTransaction(r *trial, rows int) {
 	r.write(createItem)
 	r.load()
-	r.stream(r.items(rows))
-	r.equal()
+	r.stream(r.items(0, rows))
+	r.equal("item")
 }
 
 // slowTarget takes a kilobyte a row through a link of 1 MB/s, from a source that gives a hundred times that. Most of
@@ -77,19 +75,26 @@ func slowTarget(r *trial, rows int) {
 	r.write(each(rows/1000, "INSERT INTO item SELECT %d * 1000 + g, repeat('x', 1000) FROM "+r.series(1000))...)
 	time.Sleep(15 * time.Second)
 	r.catchUp("drain", func() { testenv.Must(r, proxy.Toxics.RemoveToxic(r.Context(), "slow")) })
-	r.equal()
+	r.equal("item")
 }
 
 func longTable(r *trial, rows int) {
-	r.write(createItem, r.items(rows))
+	// Filling is quicker in two halves at once, with no key on PostgreSQL and no log on MySQL.
+	r.write(createItem, r.pick("ALTER TABLE item DROP CONSTRAINT item_pkey", "DO 0"))
+	var halves sync.WaitGroup
+	for _, after := range []int{0, rows / 2} {
+		halves.Go(func() { r.source.Admin(r, r.pick("", "SET sql_log_bin = 0; ")+r.items(after, rows/2)) })
+	}
+	halves.Wait()
+	r.write(r.pick("ALTER TABLE item ADD PRIMARY KEY (id)", "DO 0"))
 	r.load()
-	r.equal()
+	r.equal("item")
 }
 
 // idleTasks has a table for each task, in one pair of databases.
 func idleTasks(r *trial, n int) {
 	r.budget = 512 * mib
-	r.write(each(n, "CREATE TABLE t%[1]d (id int PRIMARY KEY); INSERT INTO t%[1]d VALUES (1)")...)
+	r.write(each(n, createSmall)...)
 	names := each(n, "t%d")
 	for _, name := range names {
 		r.runtime.Define(r, rig.Flow{Source: r.source, Target: r.target, Task: api.Task{Name: name}, Mappings: []api.TableMapping{{SourceTable: name}}})
@@ -97,7 +102,7 @@ func idleTasks(r *trial, n int) {
 	for _, name := range names {
 		r.runtime.Wait(r, name)
 	}
-	const window = 20 * time.Second
+	const window = 10 * time.Second
 	before := r.cpu()
 	time.Sleep(window)
 	r.figures = append(r.figures, fmt.Sprintf("idle at %.1f%% of a core", 100*float64(r.cpu()-before)/float64(window)))
@@ -109,5 +114,5 @@ func idleTasks(r *trial, n int) {
 		r.figures = append(r.figures, fmt.Sprintf("%.1f connections a task to the %s", float64(connections)/float64(n),
 			map[*testdb.DB]string{r.source: "source", r.target: "target"}[db]))
 	}
-	r.equal()
+	r.equal(names...)
 }

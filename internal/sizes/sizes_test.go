@@ -2,11 +2,14 @@ package sizes
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -20,8 +23,13 @@ const (
 	mib = 1 << 20
 	// budget is the runtime's peak memory, beside valueCopies of the largest value.
 	budget      = 256 * mib
-	valueCopies = 8
+	valueCopies = 4
+	// Ten times the data may take growth times as long, plus a moment for noise.
+	growth = 15
+	moment = 2 * time.Second
 )
+
+var percent = flag.Int("percent", 100, "run each case at this share of its full size, and at a tenth of that")
 
 // trial is one size of one case, between two servers of a kind.
 type trial struct {
@@ -30,6 +38,8 @@ type trial struct {
 	runtime        *rig.Runtime
 	budget         int
 	figures        []string
+	// times has the duration of each timed step.
+	times map[string]time.Duration
 }
 
 var cases = []struct {
@@ -50,28 +60,51 @@ func TestSizes(t *testing.T) {
 	if os.Getenv("ROWSYNC_SIZES") == "" {
 		t.Skip("it takes long: run `make sizes`")
 	}
+	report := "| Case | Engine | At a tenth | At full size |\n|---|---|---|---|\n"
 	for _, c := range cases {
 		for _, kind := range []testdb.Kind{testdb.KindPostgres, testdb.KindMySQL} {
-			for _, size := range []int{c.full / 10, c.full} {
-				t.Run(fmt.Sprintf("%s/%s/%d", c.name, kind, size), func(t *testing.T) {
-					r := &trial{T: t, source: database(t, kind), target: database(t, kind), runtime: rig.Serve(t), budget: budget}
-					c.run(r, size)
-					peak := r.memory("VmHWM")
-					fmt.Printf("| %d %s | %s | %s | %d MiB |\n", size, c.name, kind, strings.Join(r.figures, ", "), peak/mib)
-					if peak > r.budget {
-						t.Errorf("the peak is over %d MiB", r.budget/mib)
+			t.Run(c.name+"/"+string(kind), func(t *testing.T) {
+				size := c.full * *percent / 100
+				tenth, full := measure(t, kind, max(size/10, 1), c.run), measure(t, kind, size, c.run)
+				for step, took := range full.times {
+					if small, ok := tenth.times[step]; ok && took > growth*small+moment {
+						t.Errorf("ten times the data took %.0f times as long to %s", float64(took)/float64(small), step)
 					}
-				})
-			}
+				}
+				report += fmt.Sprintf("| %d %s | %s | %s | %s |\n", size, c.name, kind, tenth, full)
+			})
 		}
 	}
+	fmt.Print(report)
 }
 
+// measure runs a case at one size, on servers and a runtime of its own.
+func measure(t *testing.T, kind testdb.Kind, size int, run func(*trial, int)) *trial {
+	r := &trial{budget: budget, times: map[string]time.Duration{}}
+	t.Run(strconv.Itoa(size), func(t *testing.T) {
+		r.T, r.source, r.target, r.runtime = t, database(t, kind), database(t, kind), rig.Serve(t)
+		run(r, size)
+		peak := r.memory("VmHWM")
+		r.figures = append(r.figures, fmt.Sprintf("%d MiB", peak/mib))
+		if t.Log(r); peak > r.budget {
+			t.Errorf("the peak is over %d MiB", r.budget/mib)
+		}
+	})
+	return r
+}
+
+func (r *trial) String() string { return strings.Join(r.figures, ", ") }
+
+// database has the limits on connections, and so on locks, that a server has by default, unless there are many tasks.
 func database(t *testing.T, kind testdb.Kind) *testdb.DB {
-	settings := []string{"shared_buffers=512MB", "max_wal_size=2GB", "max_connections=1000", "max_replication_slots=300"}
+	connections, senders := "max_connections=100", "max_wal_senders=10"
+	if strings.Contains(t.Name(), "/tasks/") {
+		connections, senders = "max_connections=1000", "max_wal_senders=200"
+	}
+	settings := []string{"shared_buffers=512MB", "max_wal_size=2GB", "max_replication_slots=300", connections, senders}
 	if kind == testdb.KindMySQL {
 		settings = []string{
-			"innodb_buffer_pool_size=1G", "innodb_redo_log_capacity=1G", "max_allowed_packet=1G", "max_connections=1000", "cte_max_recursion_depth=10000",
+			"innodb_buffer_pool_size=1G", "innodb_redo_log_capacity=1G", "max_allowed_packet=1G", connections, "cte_max_recursion_depth=10000",
 		}
 	}
 	return testdb.Start(t, kind, testdb.Options{Settings: settings}).Database(t)
@@ -120,7 +153,8 @@ func (r *trial) catchUp(name string, step func()) {
 	ctx, cancel := context.WithTimeout(r.Context(), time.Hour)
 	defer cancel()
 	testenv.Must(r, r.runtime.Client.Wait(ctx, rig.TaskName, api.WaitCaughtUp))
-	r.figures = append(r.figures, fmt.Sprintf("%s %.1f s", name, time.Since(began).Seconds()))
+	r.times[name] = time.Since(began)
+	r.figures = append(r.figures, fmt.Sprintf("%s %.1f s", name, r.times[name].Seconds()))
 	r.Logf("%s, with a peak of %d MiB and %v of CPU so far", r.figures[len(r.figures)-1], r.memory("VmHWM")/mib, r.cpu())
 }
 
@@ -147,7 +181,22 @@ func (r *trial) write(statements ...string) {
 	}
 }
 
-func (r *trial) equal() {
+// equal compares checksums of all rows, which the two servers work out side by side.
+func (r *trial) equal(tables ...string) {
 	r.Helper()
-	testdb.Equal(r, r.source, r.target)
+	for some := range slices.Chunk(tables, 100) {
+		var sums []string
+		for _, table := range some {
+			sums = append(sums, fmt.Sprintf("SELECT '%s', count(*), sum(hash_record_extended(t, 0)) FROM %[1]s t", table))
+		}
+		query := r.pick(strings.Join(sums, " UNION ALL ")+" ORDER BY 1", "CHECKSUM TABLE "+strings.Join(some, ", ")+" EXTENDED")
+		var want, got string
+		var both sync.WaitGroup
+		both.Go(func() { want = strings.ReplaceAll(r.source.Value(r, query), r.source.Name+".", "") })
+		both.Go(func() { got = strings.ReplaceAll(r.target.Value(r, query), r.target.Name+".", "") })
+		// MySQL gives NULL for a table that it lacks, and PostgreSQL for one without rows.
+		if both.Wait(); got != want || strings.Contains(want, "NULL") {
+			r.Fatalf("the target's checksums are\n%s\nand the source's\n%s", got, want)
+		}
+	}
 }
