@@ -71,25 +71,43 @@ func (o *Outline) checkSource(ctx context.Context) error {
 		return nil
 	}
 	o.planCapture()
-	from := o.State.Position
-	if o.Capture.Anchor == "" {
-		from = ""
-	}
-	if findings, err = o.Source.Log().Check(ctx, o.Capture, from); err != nil {
+	if findings, err = o.checkLog(ctx); err != nil {
 		return err
-	}
-	broken := slices.ContainsFunc(findings, func(f api.Finding) bool { return f.Code == api.CodeGap || f.Code == api.CodeWrongServer })
-	if broken && o.Capture.Anchor != "" && (o.Asked.ReloadAll || o.Asked.Start != nil) {
-		o.Capture.Anchor = ""
-		if findings, err = o.Source.Log().Check(ctx, o.Capture, ""); err != nil {
-			return err
-		}
 	}
 	o.addOn("source", findings)
 	if findings.Err() != nil {
 		return nil
 	}
 	return o.checkStart(ctx)
+}
+
+// checkLog checks the task's hold on the log. One that is broken is given up if a reload or a new start is asked for.
+func (o *Outline) checkLog(ctx context.Context) (api.Findings, error) {
+	log := o.Source.Log()
+	if o.Capture.Anchor == "" {
+		return log.Check(ctx, o.Capture, "")
+	}
+	findings, err := log.Check(ctx, o.Capture, o.State.Position)
+	if err == nil && broken(findings) {
+		// A running task releases the log behind it, so a checkpoint that has moved since it was read proves nothing.
+		var now connector.Position
+		if now, err = o.Checkpoint(ctx, o.Reader); err == nil && now != o.State.Position {
+			findings, err = log.Check(ctx, o.Capture, "")
+		}
+	}
+	if err == nil && broken(findings) && (o.Asked.ReloadAll || o.Asked.Start != nil) {
+		o.Capture.Anchor = ""
+		// A slot's name is taken on the whole server, where the earlier database may still have it.
+		if stored := o.State.Task; stored.Source != o.Source.Info().Identity && stored.Slot == "" {
+			o.Capture.ID = newCaptureID(o.Name)
+		}
+		return log.Check(ctx, o.Capture, "")
+	}
+	return findings, err
+}
+
+func broken(findings api.Findings) bool {
+	return slices.ContainsFunc(findings, func(f api.Finding) bool { return f.Code == api.CodeGap || f.Code == api.CodeWrongServer })
 }
 
 func (o *Outline) planCapture() {

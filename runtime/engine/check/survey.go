@@ -27,7 +27,9 @@ type Flow struct {
 	// Reader reads the target.
 	Reader connector.Reader
 	State  *ledger.State
-	Asked  Asked
+	// Checkpoint reads the position anew, which a running task moves on from that of State.
+	Checkpoint func(context.Context, connector.Reader) (connector.Position, error)
+	Asked      Asked
 	// Forward is set on the reverse direction of a two-way task.
 	Forward *Outline
 	// Notes is the table that carries the other direction's notes, once it exists.

@@ -139,7 +139,7 @@ func (fs flows) survey(ctx context.Context, i int, spec Spec) (err error) {
 	}
 	input := check.Flow{
 		Name: f.name, Task: spec.Task, Mappings: spec.Mappings, Rules: spec.Rules,
-		Source: f.source, Target: f.target, Reader: f.session, State: f.state,
+		Source: f.source, Target: f.target, Reader: f.session, State: f.state, Checkpoint: f.ledger.Checkpoint,
 	}
 	if input.Asked, f.used, err = asked(spec, f.direction, f.state.Task); err != nil {
 		return err

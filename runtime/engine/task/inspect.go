@@ -33,10 +33,7 @@ func (e Engine) read(ctx context.Context, spec Spec, work func(flows) error) (er
 func (e Engine) inspect(ctx context.Context, spec Spec, more func(*flow) (api.Findings, error)) (findings api.Findings, err error) {
 	err = e.read(ctx, spec, func(fs flows) error {
 		for i, f := range fs {
-			if err := fs.survey(ctx, i, spec); err != nil {
-				return err
-			}
-			if err := f.dropOvertakenGaps(ctx); err != nil {
+			if err := fs.surveyRunning(ctx, i, spec); err != nil {
 				return err
 			}
 			own, err := more(f)
@@ -62,20 +59,22 @@ func (e Engine) inspect(ctx context.Context, spec Spec, more func(*flow) (api.Fi
 	return findings, err
 }
 
-// dropOvertakenGaps forgets a gap if the ledger has moved since it was read: a running task then released the log.
-func (f *flow) dropOvertakenGaps(ctx context.Context) error {
-	// A starting point or slot that is refused stays so, wherever the checkpoint is.
-	isGap := func(finding api.Finding) bool {
-		return finding.Code == api.CodeGap && finding.Attribute != "start_from" && finding.Attribute != "slot"
+// surveyRunning surveys again if there is a gap and the task has meanwhile taken up a starting point or another hold
+// on the log: it has then released the log that the survey looked for.
+func (fs flows) surveyRunning(ctx context.Context, i int, spec Spec) error {
+	for f := fs[i]; ; {
+		if err := fs.survey(ctx, i, spec); err != nil || !f.state.Exists || !f.hasGap() {
+			return err
+		}
+		now, _, err := f.ledger.Task(ctx, f.session)
+		if err != nil || now.Anchor == f.state.Task.Anchor && slices.Equal(now.Used, f.state.Task.Used) {
+			return err
+		}
 	}
-	if !f.state.Exists || !slices.ContainsFunc(f.outline.Findings, isGap) {
-		return nil
-	}
-	now, err := f.ledger.State(ctx, f.session)
-	if err == nil && (now.Position != f.state.Position || now.Task.Anchor != f.state.Task.Anchor) {
-		f.outline.Findings = slices.DeleteFunc(f.outline.Findings, isGap)
-	}
-	return err
+}
+
+func (f *flow) hasGap() bool {
+	return slices.ContainsFunc(f.outline.Findings, func(f api.Finding) bool { return f.Code == api.CodeGap })
 }
 
 // Plan returns what stands in the way of running a spec, and warns of its effects. It changes nothing.
@@ -101,7 +100,7 @@ func (e Engine) Drift(ctx context.Context, spec Spec) (api.Findings, error) {
 				Remedy: "See them with `rowsync rejects " + spec.Task.Name + "`, and apply them with --replay once the cause is fixed.",
 			})
 		}
-		if err != nil || f.state.Task.Anchor == "" || !f.outline.Streams() || slices.ContainsFunc(f.outline.Findings, func(f api.Finding) bool { return f.Code == api.CodeGap }) {
+		if err != nil || f.state.Task.Anchor == "" || !f.outline.Streams() || f.hasGap() {
 			return findings, err
 		}
 		_, retained, err := f.source.Log().Backlog(ctx, f.outline.Capture, f.state.Position)
