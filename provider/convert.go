@@ -17,7 +17,7 @@ import (
 )
 
 // outsideDefinition lists the attributes of resources that the runtime does not store.
-var outsideDefinition = []string{"ref", "status", "drift", "timeouts"}
+var outsideDefinition = []string{"ref", "status", "drift", "notice", "timeouts"}
 
 func writeOnly(attribute string) bool { return strings.HasSuffix(attribute, "_wo") }
 

@@ -13,6 +13,12 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 )
 
+// The codes of the provider's own findings.
+const (
+	codeStillWaiting api.Code = "still_waiting"
+	codeInterrupted  api.Code = "interrupted"
+)
+
 // titles holds the summaries that read better than their codes.
 var titles = map[api.Code]string{
 	"":                "request failed",

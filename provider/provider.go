@@ -32,6 +32,7 @@ type rowsync struct {
 	version string
 	// client is nil while the provider's configuration has unknown values.
 	client *client.Client
+	listed *listedMappings
 
 	connections proposals[api.Connection]
 	mappings    proposals[api.TableMapping]
@@ -39,6 +40,8 @@ type rowsync struct {
 	handovers   handovers
 	// renamed holds the new names of the tasks that this plan renames.
 	renamed sync.Map
+	// destroyed holds the names of the tasks whose log position this apply has given up.
+	destroyed sync.Map
 }
 
 var (
@@ -114,6 +117,7 @@ func (p *rowsync) Configure(_ context.Context, req provider.ConfigureRequest, re
 		return
 	}
 	p.client, err = client.New(config)
+	p.listed = new(listedMappings)
 	resp.Diagnostics.Append(failure("Provider", err)...)
 }
 

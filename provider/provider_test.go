@@ -131,6 +131,35 @@ func TestValidationWithUnknownValues(t *testing.T) {
 	}
 }
 
+// The short cut must accept nothing that the framework refuses, as it does a required attribute that is null.
+func TestValidationShortCutAgreesWithTheFramework(t *testing.T) {
+	s := NewServer("test").(server)
+	const table = `"name":"m","source_table":"a"`
+	for attributes, want := range map[string]bool{
+		table: true,
+		table + `,"columns":[{"name":"c"}],"incremental":{"cursor_column":"c"}`: true,
+		`"source_table":"a"`:                 false,
+		table + `,"columns":[{"alias":"c"}]`: false,
+		table + `,"columns":[null]`:          false,
+		table + `,"incremental":{}`:          false,
+		table + `,"name_case":"title"`:       false,
+	} {
+		config, err := tfprotov6.NewDynamicValue(mappingType(), configuration(t, "table_mapping", attributes))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, either := range []tfprotov6.ProviderServer{s, s.frameworkServer} {
+			resp, err := either.ValidateResourceConfig(t.Context(), &tfprotov6.ValidateResourceConfigRequest{
+				TypeName: typePrefix + mappingKind.name, Config: &config,
+				ClientCapabilities: &tfprotov6.ValidateResourceConfigClientCapabilities{WriteOnlyAttributesAllowed: true},
+			})
+			if err != nil || (len(resp.Diagnostics) == 0) != want {
+				t.Errorf("%T on %s: %v, %v", either, attributes, resp.Diagnostics, err)
+			}
+		}
+	}
+}
+
 func TestParsePath(t *testing.T) {
 	for attribute, want := range map[string]path.Path{
 		"filter[1].any[0].op":    path.Root("filter").AtListIndex(1).AtName("any").AtListIndex(0).AtName("op"),

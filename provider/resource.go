@@ -86,7 +86,11 @@ func (r managed[T]) IdentitySchema(_ context.Context, _ resource.IdentitySchemaR
 }
 
 func identify(identity *tfsdk.ResourceIdentity, object tftypes.Value) {
-	identity.Raw = tftypes.NewValue(
+	identity.Raw = identityOf(object)
+}
+
+func identityOf(object tftypes.Value) tftypes.Value {
+	return tftypes.NewValue(
 		tftypes.Object{AttributeTypes: map[string]tftypes.Type{"name": tftypes.String}},
 		map[string]tftypes.Value{"name": attributeOf(object, "name")})
 }
@@ -99,27 +103,42 @@ func (r managed[T]) ImportState(ctx context.Context, req resource.ImportStateReq
 	resource.ImportStatePassthroughWithIdentity(ctx, path.Root("name"), path.Root("name"), req, resp)
 }
 
-// put leaves out a secret that is not configured, which keeps the stored one: so an imported object can be edited.
+// put returns the write's warnings, or what refused it. It leaves out a secret that is not configured, which keeps the
+// stored one: so an imported object can be edited.
 func (r managed[T]) put(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, write client.Write) api.Findings {
 	definition, _, err := decodeWithSecrets[T](plan.Raw, config.Raw)
-	if err == nil {
-		_, err = r.collection(r.provider.client).Put(ctx, nameOf(plan.Raw), definition, write)
+	if err != nil {
+		return findingsOf(err)
 	}
-	return findingsOf(err)
+	meta, err := r.collection(r.provider.client).Put(ctx, nameOf(plan.Raw), definition, write)
+	if err != nil && ctx.Err() != nil {
+		return api.Findings{{Code: codeInterrupted, Message: "the runtime had not yet answered the write", Remedy: "Apply again."}}
+	}
+	return append(meta.Warnings, findingsOf(err)...)
+}
+
+// created reports whether an object is stored under an instance, also after an interrupt.
+func (r managed[T]) created(ctx context.Context, name, instance string) bool {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statusTimeout)
+	defer cancel()
+	_, meta, err := r.collection(r.provider.client).Get(ctx, name)
+	return err == nil && meta.Instance == instance
 }
 
 // Create adopts an identical definition, as a lost response leaves one behind, and refuses a different one.
 func (r managed[T]) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	instance := client.NewInstance()
-	refusal := r.put(ctx, req.Plan, req.Config, client.Write{Create: true, Instance: instance})
-	for i, f := range refusal {
+	name, instance := nameOf(req.Plan.Raw), client.NewInstance()
+	findings := r.put(ctx, req.Plan, req.Config, client.Write{Create: true, Instance: instance})
+	if ctx.Err() != nil && r.created(ctx, name, instance) {
+		findings = nil // Without a state, a destroy would leave the object behind.
+	}
+	for i, f := range findings {
 		if f.Code == api.CodeExists {
-			refusal[i].Attribute = "name"
-			refusal[i].Remedy = fmt.Sprintf("Choose another name, or import it: terraform import %s%s.LABEL %s",
-				typePrefix, r.name, nameOf(req.Plan.Raw))
+			findings[i].Attribute = "name"
+			findings[i].Remedy = fmt.Sprintf("Choose another name, or import it: terraform import %s%s.LABEL %s", typePrefix, r.name, name)
 		}
 	}
-	if resp.Diagnostics.Append(report(r.subject(req.Plan.Raw), refusal)...); refusal != nil {
+	if resp.Diagnostics.Append(report(r.subject(req.Plan.Raw), findings)...); findings.Err() != nil {
 		return
 	}
 	resp.State.Raw = req.Plan.Raw
@@ -129,8 +148,8 @@ func (r managed[T]) Create(ctx context.Context, req resource.CreateRequest, resp
 
 func (r managed[T]) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	identify(resp.Identity, req.Plan.Raw)
-	refusal := r.put(ctx, req.Plan, req.Config, client.Write{Instance: instanceOf(ctx, req.Private)})
-	if resp.Diagnostics.Append(report(r.subject(req.Plan.Raw), refusal)...); refusal == nil {
+	findings := r.put(ctx, req.Plan, req.Config, client.Write{Instance: instanceOf(ctx, req.Private)})
+	if resp.Diagnostics.Append(report(r.subject(req.Plan.Raw), findings)...); findings.Err() == nil {
 		resp.State.Raw = req.Plan.Raw
 	}
 }

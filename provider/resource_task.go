@@ -73,6 +73,11 @@ func (r taskResource) Schema(ctx context.Context, req resource.SchemaRequest, re
 		Computed: true, ElementType: types.StringType,
 		MarkdownDescription: "The ways in which the task is not as declared. While there are any, the plan shows an update.",
 	}
+	resp.Schema.Attributes["notice"] = schema.StringAttribute{
+		Computed: true,
+		MarkdownDescription: "In the plan of a replacement, for which Terraform shows no warning of a provider, " +
+			"says that the log position is given up. Null after a refresh.",
+	}
 }
 
 // Create only warns once the task is stored. An error would taint it, and the next apply would load everything again.
@@ -81,6 +86,7 @@ func (r taskResource) Create(ctx context.Context, req resource.CreateRequest, re
 	if r.managed.Create(ctx, req, resp); resp.Diagnostics.HasError() {
 		return
 	}
+	resp.State.Raw = withKnownNotice(resp.State.Raw)
 	shortfall := r.await(ctx, &resp.State, limit, false)
 	resp.Diagnostics.Append(report(r.subject(req.Plan.Raw), asWarnings(shortfall))...)
 }
@@ -119,7 +125,7 @@ func (r taskResource) Read(ctx context.Context, req resource.ReadRequest, resp *
 	}
 	status, err := r.provider.client.Check(ctx, task.Name)
 	if err == nil {
-		resp.State.Raw = withStatus(resp.State.Raw, status)
+		resp.State.Raw = with(withStatus(resp.State.Raw, status), "notice", noNotice)
 	}
 	resp.Diagnostics.Append(report(r.subject(req.State.Raw), append(asWarnings(status.Warnings), findingsOf(err)...))...)
 }
@@ -127,6 +133,9 @@ func (r taskResource) Read(ctx context.Context, req resource.ReadRequest, resp *
 func (r taskResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	if claimed, _ := req.Private.GetKey(ctx, claimedKey); claimed != nil {
 		return
+	}
+	if task, _, _ := decode[api.Task](req.State.Raw); !task.Mode.Batch() {
+		r.provider.destroyed.Store(task.Name, true)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout(ctx, req.State, timeouts.Value.Delete, &resp.Diagnostics))
 	defer cancel()
@@ -181,8 +190,6 @@ func (r taskResource) observe(
 	state.Raw = withStatus(state.Raw, status)
 	return status, err
 }
-
-const codeStillWaiting api.Code = "still_waiting"
 
 var driftType = tftypes.List{ElementType: tftypes.String}
 

@@ -40,7 +40,12 @@ func (r taskResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 		resp.Diagnostics.AddWarning(r.subject(plan)+": not as declared",
 			strings.Join(drift, "\n")+"\n\nAn apply repairs what is safe to repair, and never reloads a table to do so.")
 	}
-	if !prior.IsNull() && !stored {
+	switch {
+	case stored:
+		resp.Plan.Raw = withKnownNotice(resp.Plan.Raw)
+	case prior.IsNull():
+		r.planReplacement(ctx, resp)
+	default:
 		// Terraform plans a replacement twice, the second time without the prior state.
 		r.provider.renamed.Store(name, true)
 		resp.Diagnostics.Append(r.losses(ctx, prior)...)

@@ -3,6 +3,7 @@ package provider
 import (
 	"bytes"
 	"context"
+	"reflect"
 	"strings"
 	"sync"
 
@@ -10,11 +11,15 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/rowsync/terraform-provider-rowsync/internal/api"
+	"github.com/rowsync/terraform-provider-rowsync/internal/client"
 )
 
 // NewServer returns the provider as Terraform talks to it.
 func NewServer(version string) tfprotov6.ProviderServer {
-	return server{providerserver.NewProtocol6(&rowsync{version: version})().(frameworkServer)}
+	p := &rowsync{version: version}
+	return server{providerserver.NewProtocol6(p)().(frameworkServer), p}
 }
 
 type frameworkServer interface {
@@ -22,9 +27,13 @@ type frameworkServer interface {
 	tfprotov6.ActionServer
 }
 
-// server is the framework's, with a short cut for unchanged table mappings. A configuration can have thousands, and
-// the framework takes longer to plan one than Terraform takes for all else that it does with it.
-type server struct{ frameworkServer }
+// server is the framework's, with short cuts for the four requests that a plan makes about each table mapping. A
+// configuration can have thousands, and the framework rebuilds the schema for each attribute that it visits. A short
+// cut only ever answers that all is valid and unchanged, and leaves any other answer to the framework.
+type server struct {
+	frameworkServer
+	provider *rowsync
+}
 
 var mappingType = sync.OnceValue(func() tftypes.Type {
 	var resp resource.SchemaResponse
@@ -32,8 +41,70 @@ var mappingType = sync.OnceValue(func() tftypes.Type {
 	return resp.Schema.Type().TerraformType(context.Background())
 })
 
+func isMapping(typeName string) bool { return typeName == typePrefix+mappingKind.name }
+
+func (s server) ValidateResourceConfig(ctx context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
+	if isMapping(req.TypeName) && req.ClientCapabilities != nil && req.ClientCapabilities.WriteOnlyAttributesAllowed {
+		if config, err := req.Config.Unmarshal(mappingType()); err == nil && valid(config) {
+			return &tfprotov6.ValidateResourceConfigResponse{}, nil
+		}
+	}
+	return s.frameworkServer.ValidateResourceConfig(ctx, req)
+}
+
+// valid reports whether a mapping is known and within the rules, which ask for all that the schema requires.
+func valid(config tftypes.Value) bool {
+	mapping, known, err := decode[api.TableMapping](config)
+	return err == nil && known && len(mappingKind.validate(mapping)) == 0
+}
+
+// UpgradeResourceState has nothing to upgrade while the schema is at version 0.
+func (s server) UpgradeResourceState(ctx context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
+	if isMapping(req.TypeName) && req.Version == 0 && req.RawState != nil {
+		if state, err := req.RawState.Unmarshal(mappingType()); err == nil {
+			upgraded, err := tfprotov6.NewDynamicValue(mappingType(), state)
+			return &tfprotov6.UpgradeResourceStateResponse{UpgradedState: &upgraded}, err
+		}
+	}
+	return s.frameworkServer.UpgradeResourceState(ctx, req)
+}
+
+func (s server) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
+	if isMapping(req.TypeName) && s.provider.client != nil && len(req.Private) > 0 {
+		if state, err := req.CurrentState.Unmarshal(mappingType()); err == nil && s.provider.listed.has(ctx, s.provider.client, state) {
+			identity := identityOf(state)
+			data, err := tfprotov6.NewDynamicValue(identity.Type(), identity)
+			return &tfprotov6.ReadResourceResponse{
+				NewState: req.CurrentState, Private: req.Private, NewIdentity: &tfprotov6.ResourceIdentityData{IdentityData: &data},
+			}, err
+		}
+	}
+	return s.frameworkServer.ReadResource(ctx, req)
+}
+
+// listedMappings are the stored mappings, read in one request when a plan refreshes the first. Terraform configures
+// the provider anew for each plan, and writes nothing during one.
+type listedMappings struct {
+	once   sync.Once
+	byName map[string]api.TableMapping
+}
+
+// has reports whether a state says exactly what is stored.
+func (l *listedMappings) has(ctx context.Context, c *client.Client, state tftypes.Value) bool {
+	l.once.Do(func() {
+		mappings, _ := c.TableMappings.List(ctx) // After an error each is read by itself, which reports it.
+		l.byName = make(map[string]api.TableMapping, len(mappings))
+		for _, mapping := range mappings {
+			l.byName[mapping.Name] = mapping
+		}
+	})
+	known, _, err := decode[api.TableMapping](state)
+	stored, ok := l.byName[known.Name]
+	return ok && err == nil && reflect.DeepEqual(known, stored) && as[string](attributeOf(state, "ref")) == stored.Ref()
+}
+
 func (s server) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
-	if req.TypeName != typePrefix+mappingKind.name || !unchanged(req) {
+	if !isMapping(req.TypeName) || !unchanged(req) {
 		return s.frameworkServer.PlanResourceChange(ctx, req)
 	}
 	return &tfprotov6.PlanResourceChangeResponse{

@@ -8,6 +8,9 @@ const InstanceHeader = "Rowsync-Instance"
 // RefHeader carries the ref of a mapping or rule in responses.
 const RefHeader = "Rowsync-Ref"
 
+// WarningsHeader carries the findings of a write that succeeded, as a JSON array.
+const WarningsHeader = "Rowsync-Warnings"
+
 // RequestHeader carries a random ID that makes a repeated run, reload or resume take effect once.
 const RequestHeader = "Idempotency-Key"
 

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"net/http"
 	"net/url"
 
@@ -21,6 +22,8 @@ type Meta struct {
 	ETag string
 	// Instance is the ID of the last write that gave one, or empty.
 	Instance string
+	// Warnings says what a Put has left in a database.
+	Warnings api.Findings
 }
 
 // Write holds the conditions of a Put or a Delete. All are optional.
@@ -92,5 +95,7 @@ func (c Collection[T]) Delete(ctx context.Context, name string, w Write) (warnin
 }
 
 func metaOf(header http.Header) Meta {
-	return Meta{ETag: header.Get("ETag"), Instance: header.Get(api.InstanceHeader)}
+	meta := Meta{ETag: header.Get("ETag"), Instance: header.Get(api.InstanceHeader)}
+	_ = json.Unmarshal([]byte(header.Get(api.WarningsHeader)), &meta.Warnings) // Most answers have none.
+	return meta
 }

@@ -89,7 +89,7 @@ func (p parts[T]) Get(ctx context.Context, name string) (store.Record[T], error)
 	return entry.Value, err
 }
 
-func (p parts[T]) Put(ctx context.Context, name string, written T, w Write) (record store.Record[T], err error) {
+func (p parts[T]) Put(ctx context.Context, name string, written T, w Write) (record store.Record[T], _ api.Findings, err error) {
 	err = store.Retry(func() error {
 		entry, err := p.table.Get(ctx, name)
 		if err != nil {
@@ -106,7 +106,7 @@ func (p parts[T]) Put(ctx context.Context, name string, written T, w Write) (rec
 		}
 		return p.Store.Commit(ctx, p.table.Unchanged(entry), sealing, more, p.table.Put(name, record))
 	})
-	return record, err
+	return record, nil, err
 }
 
 // prepare validates a write and makes its record.

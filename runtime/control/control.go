@@ -52,7 +52,7 @@ type Control struct {
 type Collection[T any] interface {
 	List(ctx context.Context) ([]T, error)
 	Get(ctx context.Context, name string) (store.Record[T], error)
-	Put(ctx context.Context, name string, definition T, w Write) (store.Record[T], error)
+	Put(ctx context.Context, name string, definition T, w Write) (record store.Record[T], warnings api.Findings, err error)
 	Delete(ctx context.Context, name string, w Write) (warnings api.Findings, err error)
 }
 

@@ -55,9 +55,9 @@ func substance(t api.Task) api.Task {
 	return t
 }
 
-func (c tasks) Put(ctx context.Context, name string, written api.Task, w Write) (record store.Record[api.Task], err error) {
+func (c tasks) Put(ctx context.Context, name string, written api.Task, w Write) (record store.Record[api.Task], warnings api.Findings, err error) {
 	if err := schedule.ValidateTask(written).Err(); err != nil {
-		return record, err
+		return record, nil, err
 	}
 	secure := false
 	err = c.locked(ctx, name, func(v view) error {
@@ -81,14 +81,14 @@ func (c tasks) Put(ctx context.Context, name string, written api.Task, w Write) 
 		if err := c.commitTask(ctx, v, next); err != nil {
 			return err
 		}
-		release()
+		warnings = release()
 		return nil
 	})
 	if err == nil && secure {
 		// "Now" is the moment of this write. The task is stored by now, so a delay is for its status to tell.
 		_ = c.settle(ctx, name)
 	}
-	return record, err
+	return record, warnings, err
 }
 
 // admitTask checks a write, and gives the task a new generation if it has to restart. A write that changes nothing
@@ -195,16 +195,17 @@ func (c tasks) commitTask(ctx context.Context, v view, next store.Task) error {
 
 // moves returns what is to be done once a write is stored: a task that now reads another database must not go on
 // holding the log of the old one. The old connection is resolved beforehand, while the task still keeps it.
-func (c tasks) moves(ctx context.Context, v view, next store.Task) func() {
+// The warnings say what is left there.
+func (c tasks) moves(ctx context.Context, v view, next store.Task) func() api.Findings {
 	moved := map[api.Direction]bool{
 		api.Forward: v.Definition.Source != next.Definition.Source, api.Reverse: v.Definition.Target != next.Definition.Target,
 	}
 	maps.DeleteFunc(moved, func(d api.Direction, differs bool) bool { return !differs || v.state.Memory.Captures[d] == "" })
 	if len(moved) == 0 {
-		return func() {}
+		return func() api.Findings { return nil }
 	}
 	old, unresolved := c.spec(ctx, v)
-	return func() {
+	return func() (warnings api.Findings) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
 		defer cancel()
 		name := next.Definition.Name
@@ -215,10 +216,17 @@ func (c tasks) moves(ctx context.Context, v view, next store.Task) func() {
 			if failure == nil {
 				failure = c.engine.Abandon(ctx, old, spec, direction)
 			}
-			if failure != nil {
-				c.Supervisor.Log.Warn("the task's earlier database may still keep log for it", "task", name, "error", failure)
+			if cleanup := v.state.Memory.Cleanups[direction]; failure != nil && cleanup != "" {
+				left := api.Finding{
+					Code: api.CodeLeftBehind, Warning: true,
+					Message: fmt.Sprintf("task %q could not release the log of its earlier database: %v", name, failure),
+					Remedy:  "Unless the new connection leads to the same database: " + cleanup,
+				}
+				c.Supervisor.Log.Warn("the task's earlier database may still keep log for it", "task", name, "error", left)
+				warnings = append(warnings, left)
 			}
 		}
+		return warnings
 	}
 }
 

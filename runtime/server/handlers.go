@@ -52,6 +52,7 @@ type recordOutput[T any] struct {
 	ETag     string `header:"ETag"`
 	Instance string `header:"Rowsync-Instance"`
 	Ref      string `header:"Rowsync-Ref" doc:"What a task lists to use this mapping or rule."`
+	Warnings string `header:"Rowsync-Warnings" doc:"After a write, a JSON array of findings on what it has left in a database."`
 	Body     T
 }
 
@@ -79,7 +80,13 @@ func collection[T any](s *server, kind string, c control.Collection[T], nameOf f
 					Message: fmt.Sprintf("the path names %q and the body %.200q", in.Name, *name),
 				}
 			}
-			return output(c.Put(ctx, in.Name, in.Body, in.write(false)))
+			record, warnings, err := c.Put(ctx, in.Name, in.Body, in.write(false))
+			out, err := output(record, err)
+			if warnings != nil {
+				text, _ := json.Marshal(warnings) // Findings hold nothing that JSON cannot express.
+				out.Warnings = string(text)
+			}
+			return out, err
 		})
 	answer(s, route{id: "delete-" + kind, pattern: "DELETE " + path + "/{name}", role: api.RoleAdmin, summary: "Delete a definition"},
 		func(ctx context.Context, in *deleteInput) (api.Deletion, error) {

@@ -102,7 +102,7 @@ func release(ctx context.Context, both ends, spec Spec, direction api.Direction)
 }
 
 // Abandon releases the log that a task holds in a database which its new spec no longer reads. The runner of the
-// old spec must have ended. Its error says what is left.
+// old spec must have ended.
 func (e Engine) Abandon(ctx context.Context, old, next Spec, direction api.Direction) error {
 	if old.Memory.Yielded() {
 		return nil
@@ -113,7 +113,7 @@ func (e Engine) Abandon(ctx context.Context, old, next Spec, direction api.Direc
 	}
 	former, err := e.open(ctx, side, before)
 	if err != nil {
-		return fmt.Errorf("%w. Unless the new connection leads to the same database: %s", err, old.Memory.Cleanups[direction])
+		return err
 	}
 	defer former.Close()
 	current, err := e.open(ctx, side, after)
