@@ -115,6 +115,27 @@ func TestStartFrom(t *testing.T) {
 	})
 }
 
+func TestGoingBackNamesTheTablesThatNeedAReload(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, testdb.MySQL(t), testdb.Postgres(t))
+	s.items()
+	s.write("CREATE TABLE part (id int PRIMARY KEY, item int, FOREIGN KEY (item) REFERENCES item (id) ON DELETE CASCADE)",
+		"CREATE TABLE stock (id int PRIMARY KEY, n int NOT NULL)", "INSERT INTO part VALUES (1, 1), (2, 2)", "INSERT INTO stock VALUES (1, 0)")
+	s.Mappings = []api.TableMapping{{SourceTable: "item"}, {Include: []string{"part", "stock"}}}
+	s.Rules = []api.ConflictRule{{Tables: []string{"stock"}, UpdateRowExists: &api.ResolveUpdate{
+		Resolve: api.Resolve{Resolution: api.Overwrite},
+		Groups:  []api.ColumnGroup{{Columns: []string{"n"}, Resolve: api.Resolve{Resolution: api.UseDelta}}},
+	}}}
+	s.apply()
+	s.Task.StartFrom = &api.StartFrom{Position: s.Status(s, rig.TaskName).Position}
+	s.write("UPDATE stock SET n = n + 5", "DELETE FROM item WHERE id = 1", "INSERT INTO item VALUES (1, 'again', 1)", "INSERT INTO part VALUES (3, 1)")
+	s.wait()
+	s.refused("twice", ".part", ".stock", "reload_trigger")
+	s.Mappings[1].ReloadTrigger = "1"
+	s.apply()
+	s.equal()
+}
+
 func TestASlotCanBeAdopted(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, testdb.Postgres(t), testdb.Postgres(t))

@@ -123,6 +123,26 @@ func TestVerifyAcceptsTheRowsThatATaskAppendedTo(t *testing.T) {
 	s.CLI("verify", rig.TaskName).Expect(s, 0)
 }
 
+func TestAReloadSparesRowsThatTheTaskDoesNotOwn(t *testing.T) {
+	s := onPostgres(t)
+	s.items()
+	s.Target.Exec(s, "CREATE TABLE item (id int PRIMARY KEY, name varchar(10), n int); INSERT INTO item VALUES (9, 'theirs', 9)")
+	s.Task.ExistingTarget, s.Mappings = api.ExistingAppend, []api.TableMapping{{SourceTable: "item"}}
+	s.apply()
+	s.Target.Exec(s, "UPDATE item SET name = 'spoiled' WHERE id = 1")
+	s.Task.ReloadTrigger = "1"
+	s.apply()
+	const all = "1|a 2|b 3|c 9|theirs"
+	s.holds("SELECT id, name FROM item ORDER BY id", all)
+
+	s.Mappings[0].Filter = where("id", api.OpGt, "1")
+	s.refused("item", "own")
+	s.Mappings[0].TargetTable = "later_item"
+	s.apply()
+	s.holds("SELECT id, name FROM later_item ORDER BY id", "2|b 3|c")
+	s.holds("SELECT id, name FROM item ORDER BY id", all)
+}
+
 func TestAReloadMendsADamagedTarget(t *testing.T) {
 	s := onPostgres(t)
 	s.items()

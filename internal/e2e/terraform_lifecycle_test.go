@@ -14,7 +14,7 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/internal/testenv"
 )
 
-// estate is a runtime and a workspace between two PostgreSQL databases, whose configuration a test edits step by step.
+// estate is a runtime and a workspace with a PostgreSQL target, whose configuration a test edits step by step.
 type estate struct {
 	t              *testing.T
 	source, target *testdb.DB
@@ -26,11 +26,11 @@ type estate struct {
 const estateTables = `CREATE TABLE orders (id int PRIMARY KEY, region text, note text); CREATE TABLE items (id int PRIMARY KEY, v int);
 	INSERT INTO orders VALUES (1, 'DE', 'a'), (2, 'US', 'b'); INSERT INTO items VALUES (1, 1)`
 
-func newEstate(t *testing.T, cli testenv.Program, source *testdb.DB, config string) *estate {
+func newEstate(t *testing.T, cli testenv.Program, source *testdb.DB, config string, flags ...string) *estate {
 	t.Helper()
 	e := &estate{t: t, source: source, target: testdb.Postgres(t), config: config}
 	source.Exec(t, estateTables)
-	e.runtime = rig.Serve(t)
+	e.runtime = rig.Serve(t, flags...)
 	e.tf = e.runtime.Workspace(t, cli)
 	e.tf.Connection(t, "source", source)
 	e.tf.Connection(t, "target", e.target)
@@ -56,6 +56,11 @@ func (e *estate) settled(tables ...string) {
 	e.tf.Plan().Expect(e.t, 0)
 	e.source.Exec(e.t, "UPDATE items SET v = v + 1")
 	converge(e.t, e.runtime, e.source, e.target, tables...)
+}
+
+// scene gives the estate the helpers of the tests that use no Terraform.
+func (e *estate) scene() *scene {
+	return &scene{e.t, e.runtime, rig.Flow{Source: e.source, Target: e.target}}
 }
 
 // slot changes if the task is destroyed and created again.
@@ -164,6 +169,9 @@ func (e *estate) driftsInTheRuntime() {
 	// An edit shows even if it is the only one, and of an attribute that is left to its default.
 	tamper(t, c.TableMappings, "all", func(m *api.TableMapping) { m.NewTables = api.NewIgnore })
 	e.tf.Apply(t).Expect(t, 0, `"ignore" -> "add"`)
+	_, err = c.TableMappings.Delete(t.Context(), "all", client.Write{})
+	testenv.Must(t, err)
+	e.tf.Apply(t).Expect(t, 0, "1 added")
 
 	// A saved plan still applies after the task has healed.
 	e.runtime.CLI("stop", rig.TaskName).Expect(t, 0)

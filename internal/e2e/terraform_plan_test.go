@@ -85,6 +85,13 @@ func TestTerraformPlanWarnsOfEffects(t *testing.T) {
 	e.settled("items")
 }
 
+// dropSlot tries until it gets in between two of the task's attempts to read.
+const dropSlot = `DO $$ BEGIN LOOP BEGIN
+	PERFORM pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database();
+	PERFORM pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database();
+	RETURN;
+EXCEPTION WHEN object_in_use THEN PERFORM pg_sleep(0.01); END; END LOOP; END $$`
+
 func TestTerraformDriftInTheDatabases(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t, testenv.Terraform, testdb.Postgres(t), everyTable(`wait_for = "caught_up"
@@ -106,6 +113,8 @@ func TestTerraformDriftInTheDatabases(t *testing.T) {
 		{e.target, "ALTER TABLE orders DROP note", "note"},
 		{e.target, "DROP TABLE orders", "orders"},
 		{e.source, `DO $$ BEGIN EXECUTE (SELECT format('DROP PUBLICATION %I', pubname) FROM pg_publication); END $$`, "publication"},
+		{e.source, `DO $$ BEGIN EXECUTE (SELECT format('ALTER PUBLICATION %I SET (publish = insert)', pubname) FROM pg_publication); END $$`, "altered"},
+		{e.source, dropSlot, "no longer exists"},
 	} {
 		c.db.Exec(t, c.sql)
 		e.tf.TryApply().Expect(t, 1, "not as declared", "1 to change", c.want, "reload")
@@ -128,6 +137,35 @@ func TestTerraformDriftInTheDatabases(t *testing.T) {
 	e.edit("wait_for", "existing_target = \"truncate\"\nwait_for")
 	e.tf.Apply(t).Expect(t, 0, "1 added")
 	e.settled()
+}
+
+func TestTerraformReplacementIsAnnounced(t *testing.T) {
+	t.Parallel()
+	const notice, warning = "replacing this task gives up its log position", `Warning: Task "task": a replacement gives up the log position`
+	for _, cli := range []testenv.Program{testenv.Terraform, testenv.Tofu} {
+		t.Run(cli.Name, func(t *testing.T) {
+			t.Parallel()
+			e := newEstate(t, cli, testdb.Postgres(t), `resource "terraform_data" "cause" { input = "old" }
+			`+everyTable(`existing_target = "truncate"
+			  lifecycle { replace_triggered_by = [terraform_data.cause] }`))
+			if result := e.tf.Apply(t); result.Says("log position") {
+				t.Errorf("a new task has no position to give up, but %v", result)
+			}
+
+			e.tf.Run("plan", "-replace=rowsync_task.task", "-out=saved").Expect(t, 0, notice)
+			e.tf.Run("apply", "saved").Expect(t, 0, warning, "1 added, 0 changed, 1 destroyed")
+			e.settled()
+
+			e.edit(`"old"`, `"new"`)
+			e.tf.Plan().Expect(t, 2, notice, "replace_triggered_by")
+			e.edit(`"new"`, `"old"`)
+
+			e.tf.Run("taint", "rowsync_task.task").Expect(t, 0)
+			e.tf.Plan().Expect(t, 2, warning)
+			e.tf.Apply(t).Expect(t, 0, "1 added, 0 changed, 1 destroyed")
+			e.settled()
+		})
+	}
 }
 
 func TestTerraformWaitsAndForcedDestroy(t *testing.T) {

@@ -52,6 +52,11 @@ func (r Result) Says(text string) bool {
 }
 
 func run(dir string, env []string, program string, args ...string) Result {
+	return runBeside(func(*os.Process) {}, dir, env, program, args...)
+}
+
+// runBeside calls a function while the program runs, and then waits for it.
+func runBeside(meanwhile func(*os.Process), dir string, env []string, program string, args ...string) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), testenv.Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
@@ -59,7 +64,11 @@ func run(dir string, env []string, program string, args ...string) Result {
 	var both lockedBuffer
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, environment(env), 5*time.Second
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&stdout, &both), &both
-	err := cmd.Run()
+	err := cmd.Start()
+	if err == nil {
+		meanwhile(cmd.Process)
+		err = cmd.Wait()
+	}
 	code := cmd.ProcessState.ExitCode()
 	if code < 0 {
 		_, _ = fmt.Fprintln(&both, err)

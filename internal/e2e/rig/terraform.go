@@ -93,7 +93,18 @@ resource "rowsync_connection" %[1]q {
 }
 
 // Run runs any command of the CLI, the first time after init.
-func (w *Workspace) Run(args ...string) Result {
+func (w *Workspace) Run(args ...string) Result { return w.runBeside(func(*os.Process) {}, args...) }
+
+// InterruptApply starts an apply, and presses Ctrl-C once await has returned.
+func (w *Workspace) InterruptApply(t T, await func()) Result {
+	t.Helper()
+	return w.runBeside(func(cli *os.Process) {
+		await()
+		testenv.Must(t, cli.Signal(os.Interrupt))
+	}, "apply", "-auto-approve")
+}
+
+func (w *Workspace) runBeside(meanwhile func(*os.Process), args ...string) Result {
 	env := slices.Concat(w.runtime.login(), []string{
 		"TF_CLI_CONFIG_FILE=" + filepath.Join(w.Dir, "cli.tfrc"), "CHECKPOINT_DISABLE=1",
 		"TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
@@ -104,7 +115,7 @@ func (w *Workspace) Run(args ...string) Result {
 		}
 		w.initialised = true
 	}
-	return run(w.Dir, env, w.cli, args...)
+	return runBeside(meanwhile, w.Dir, env, w.cli, args...)
 }
 
 // Plan exits with 0 if it is empty, 1 on an error and 2 if there are changes.
