@@ -10,19 +10,22 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/internal/testenv"
 )
 
-var idleProvider = contender{name: "a provider that does nothing"}
+// The goal is set against idleProvider, the faster of the two. With echoProvider, the time is Terraform's own.
+var (
+	idleProvider = contender{name: "a provider with two attributes that does nothing"}
+	echoProvider = contender{name: "one with rowsync's schema that does nothing"}
+)
 
 // planning times an empty plan, with its refresh, over many table mappings.
 func planning(r *round) {
 	workspaces := map[string]*rig.Workspace{}
 	for _, c := range r.contenders {
 		tf := rig.Serve(r.t).Terraform(r.t)
-		if c.name == idleProvider.name {
-			dir := testenv.TempDir(r.t)
-			build := exec.Command("go", "build", "-o", filepath.Join(dir, "terraform-provider-rowsync"), "./internal/bench/idle")
-			build.Dir = testenv.Root()
-			mustRun(r.t, build)
-			tf.Write(r.t, "cli.tfrc", fmt.Sprintf("provider_installation {\ndev_overrides { \"rowsync/rowsync\" = %q }\n}", dir))
+		switch c.name {
+		case idleProvider.name:
+			substitute(r.t, tf, "./internal/bench/idle")
+		case echoProvider.name:
+			substitute(r.t, tf, "./internal/bench/echo")
 		}
 		tf.Write(r.t, "main.tf", fmt.Sprintf(`resource "rowsync_table_mapping" "many" {
 		  count        = %d
@@ -39,4 +42,13 @@ func planning(r *round) {
 			r.record(c, sample{Time: time.Since(start)})
 		}
 	}
+}
+
+// substitute makes a workspace use another program as its provider.
+func substitute(t T, tf *rig.Workspace, pkg string) {
+	dir := testenv.TempDir(t)
+	build := exec.Command("go", "build", "-o", filepath.Join(dir, "terraform-provider-rowsync"), pkg)
+	build.Dir = testenv.Root()
+	mustRun(t, build)
+	tf.Write(t, "cli.tfrc", fmt.Sprintf("provider_installation {\ndev_overrides { \"rowsync/rowsync\" = %q }\n}", dir))
 }

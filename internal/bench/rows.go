@@ -145,6 +145,6 @@ var goalRows = []row{
 	},
 	{
 		name: "terraform-plan", title: "terraform plan over 1,000 table mappings",
-		work: manyMappings, subject: plain, peers: []contender{idleProvider}, must: 1 / 1.5, aim: 1,
+		work: manyMappings, subject: plain, peers: []contender{idleProvider, echoProvider}, must: 1 / 1.5, aim: 1,
 	},
 }
