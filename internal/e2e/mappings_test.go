@@ -6,6 +6,7 @@ import (
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 	"github.com/rowsync/terraform-provider-rowsync/internal/testdb"
+	"github.com/rowsync/terraform-provider-rowsync/internal/testenv"
 )
 
 func where(column string, op api.Operator, values ...string) []api.Condition {
@@ -163,7 +164,9 @@ func TestCascadesAreFollowed(t *testing.T) {
 				"INSERT INTO shop VALUES (1), (2), (3)", "INSERT INTO shelf VALUES (10, 1), (20, 2), (30, 3)",
 				"INSERT INTO box VALUES (100, 10, NULL), (200, 20, NULL), (201, 30, 200), (300, 30, NULL)", "INSERT INTO label VALUES (100), (100), (201), (300)")
 			s.Mappings = []api.TableMapping{{Include: []string{"box", "label"}}}
-			s.refused("shelf", "cascades")
+			if s.Source.Server.Installed.Version.Before(testenv.Version{9, 6}) { // later versions log their cascades
+				s.refused("shelf", "cascades")
+			}
 			s.Mappings[0].Include = []string{"shelf", "box", "label"}
 			s.apply()
 			s.write("UPDATE shop SET id = 11 WHERE id = 1", "DELETE FROM shop WHERE id = 2", "UPDATE box SET id = 301 WHERE id = 300", "REPLACE INTO shelf VALUES (10, 3)")

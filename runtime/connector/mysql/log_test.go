@@ -58,8 +58,12 @@ func TestCompressedAndTaggedTransactions(t *testing.T) {
 		INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT i + 1, HEX(RANDOM_BYTES(999)) FROM n; COMMIT;
 		/*!80300 SET gtid_next = 'AUTOMATIC:tagged' */; DELETE FROM t WHERE id = 1`)
 	s.expect("insert 1 insert 2 insert 3 insert 4 delete 1")
-	s.run("DELETE FROM t WHERE id = 2")
+	// A number of nine bytes. Were it misread, the next stream would start before it.
+	s.AdminScript(t, `/*!80300 SET @id = CONCAT(UUID(), ':a_tag_with_all_its_32_characters:9000000000000000000') */;
+		/*!80300 SET gtid_next = @id */; DELETE FROM t WHERE id = 2`)
 	s.expect("delete 2")
+	s.run("DELETE FROM t WHERE id = 3")
+	s.expect("delete 3")
 }
 
 func TestUnloggedRowsStopOnlyTheirTask(t *testing.T) {
@@ -209,4 +213,20 @@ func TestSnapshotOfATableThatIsNotInnoDB(t *testing.T) {
 		s.at = span.From
 		s.expect("insert 2")
 	})
+}
+
+func TestVectors(t *testing.T) {
+	source, target := open(t, testdb.MySQL(t)), open(t, testdb.MySQL(t))
+	if source.Server.Installed.Version.Before(testenv.Version{9, 0}) {
+		t.Skip("VECTOR needs MySQL 9")
+	}
+	source.run("CREATE TABLE t (id int PRIMARY KEY, v vector(3), after varchar(9) CHARSET latin1)")
+	source.follow("t")
+	source.run("INSERT INTO t VALUES (1, STRING_TO_VECTOR('[1.5, -2, 3e30]'), 'é')")
+	table := source.table("t")
+	rows := source.rows(table)
+	same(t, "the log's row", rows, []connector.Row{source.changes()[0].After})
+	made := target.create(*table)
+	target.ok(target.write(&connector.Batch{Table: made, Op: connector.Insert, Rows: rows}))
+	same(t, "the copy", rows, target.rows(made))
 }

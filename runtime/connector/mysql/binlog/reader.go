@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/rowsync/terraform-provider-rowsync/runtime/connector"
@@ -213,11 +212,7 @@ func (r *Reader) identify(e event) error {
 		t.ID = GTID{Number: in.Uint(8), Source: strconv.Itoa(in.Int(4)), Server: e.server}
 		r.mariaFlags(&in)
 	case taggedGTIDEvent:
-		var tagged replication.GtidTaggedLogEvent
-		if err := tagged.Decode(e.body); err != nil || len(tagged.SID) != 16 {
-			return wire.ErrMalformed
-		}
-		t.ID = GTID{Source: r.source(tagged.SID) + ":" + tagged.Tag.String(), Number: uint64(tagged.GNO)}
+		t.ID = r.taggedGTID(&in)
 	default:
 		in.Byte()
 		if uuid, number := in.Take(16), in.Uint(8); e.kind == gtidEvent && !in.Bad {
