@@ -55,7 +55,7 @@ var shapes = []shape{
 	}},
 	{name: "no-key", title: "no key, but an index", keyless: true, schema: "CREATE INDEX by_id ON events (id)"},
 	{name: "wide-rows", title: "100 columns", rows: 40_000, transactions: 6000, more: manyColumns(31)},
-	{name: "large-values", title: "values of 64 KiB", rows: 1500, transactions: 600, more: []column{{"body", "{long text}", "{64 KiB}"}}},
+	{name: "large-values", title: "values of 64 KiB", rows: 1000, transactions: 400, more: []column{{"body", "{long text}", "{64 KiB}"}}},
 	{name: "many-tables", title: "many small tables", tables: 160, rows: 400, transactions: 12_000},
 	{
 		name: "foreign-keys", title: "a foreign key with cascades", transactions: 10_000,
