@@ -45,15 +45,6 @@ func catchUp(t T, r *rig.Runtime) {
 	testenv.Must(t, r.Client.Wait(context.Background(), rig.TaskName, api.WaitCaughtUp))
 }
 
-func distant(t T, db *testdb.DB, roundTrip time.Duration) *testdb.DB {
-	if roundTrip == 0 {
-		return db
-	}
-	proxy := rig.NewProxy(t, db)
-	proxy.Delay(t, roundTrip)
-	return proxy.DB
-}
-
 func task(name string, settings api.Task, rules ...api.ConflictRule) contender {
 	return rowsync(name, rig.Flow{Task: settings, Rules: rules}, 0)
 }

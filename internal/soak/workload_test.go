@@ -169,9 +169,9 @@ func (w *writer) duplicates() []string {
 // long has more changes than one batch, and stays open while others commit.
 func (w *writer) long() []string {
 	first := w.serial + 1
-	w.serial += 6000
+	w.serial += 18_000
 	return []string{
-		fmt.Sprintf("INSERT INTO journal SELECT %d + a.id * 20 + b.id, 0, 0 FROM account a, account b WHERE b.id < 20", first),
+		fmt.Sprintf("INSERT INTO journal SELECT %d + a.id * 60 + b.id, 0, 0 FROM account a, account b WHERE b.id < 60", first),
 		pause,
 		fmt.Sprintf("DELETE FROM journal WHERE id BETWEEN %d AND %d", first+10, w.serial),
 	}

@@ -2,8 +2,6 @@ package rig
 
 import (
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
@@ -30,14 +28,4 @@ func NewProxy(t T, db *testdb.DB) *Proxy {
 	testenv.Must(t, proxy.Start())
 	t.Cleanup(proxy.Stop)
 	return &Proxy{proxy, &far}
-}
-
-// Delay adds time to every round trip, half in each direction.
-func (p *Proxy) Delay(t T, roundTrip time.Duration) {
-	t.Helper()
-	for _, stream := range []string{"upstream", "downstream"} {
-		toxic := fmt.Sprintf(`{"type": "latency", "stream": %q, "attributes": {"latency": %d}}`, stream, roundTrip.Milliseconds()/2)
-		_, err := p.Toxics.AddToxicJson(strings.NewReader(toxic))
-		testenv.Must(t, err)
-	}
 }

@@ -121,6 +121,12 @@ func indexNames(table connector.TableName, name string) []string {
 	return []string{fit(name), fit(table.Name + "_" + name), hashed(table.Name + "_" + name + "_")}
 }
 
+// buildAlone keeps a short index build to one process while other tables are copied: helpers would spend more of the
+// server's time, and only take it from those.
+const buildAlone = `SELECT set_config('max_parallel_maintenance_workers', '0', true)
+	WHERE pg_relation_size($1::regclass) BETWEEN 8 << 20 AND 1 << 30
+		AND EXISTS (SELECT FROM pg_stat_progress_copy WHERE command = 'COPY FROM')`
+
 func (s *session) createIndex(ctx context.Context, table connector.TableName, index connector.Index) error {
 	var exists bool
 	var free []string
@@ -134,6 +140,7 @@ func (s *session) createIndex(ctx context.Context, table connector.TableName, in
 	}
 	err = errors.New("every name for index " + index.Name + " is taken")
 	for _, index.Name = range free {
+		s.queuePrepared(buildAlone, []uint32{textCodec.oid}, [][]byte{[]byte(gen.Table(table))}, reply{})
 		err = s.run(ctx, noWait, indexSQL(table, index))
 		// Another session may have taken the name meanwhile, which shows as a duplicate in the catalog.
 		taken := hasCode(err, "42P07", "42710") || hasCode(err, "23505") && strings.Contains(err.Error(), "pg_class_relname")

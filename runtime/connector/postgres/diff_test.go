@@ -10,8 +10,8 @@ import (
 const (
 	plainTable = `CREATE TYPE mood AS ENUM ('low'); CREATE TABLE t (id int PRIMARY KEY, v varchar(3) NOT NULL UNIQUE CHECK (v <> 'no'));
 		INSERT INTO t VALUES (0, 'old')`
-	moodTable   = `CREATE TYPE mood AS ENUM ('low'); CREATE TABLE t (id int PRIMARY KEY, ms mood[])`
-	partitioned = `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
+	moodTable        = `CREATE TYPE mood AS ENUM ('low'); CREATE TABLE t (id int PRIMARY KEY, ms mood[])`
+	partitionedTable = `CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
 		CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (MINVALUE) TO (10); CREATE TABLE rest PARTITION OF t DEFAULT`
 	keyless = `CREATE TABLE t (id int, v text) PARTITION BY LIST (v);
 		CREATE TABLE t1 PARTITION OF t FOR VALUES IN ('a', NULL, 'it''s'); CREATE TABLE t9 PARTITION OF t FOR VALUES IN ('z')`
@@ -39,13 +39,13 @@ func TestAlterationsWhileDown(t *testing.T) {
 		"table dropped":                 {plainTable, "INSERT INTO t VALUES (1, 'a') / DROP TABLE t", "i:1,a dropped"},
 		"table made again":              {plainTable, "DROP TABLE t / CREATE TABLE t (id int PRIMARY KEY)", "reload"},
 		"label renamed":                 {moodTable, "ALTER TYPE mood RENAME VALUE 'low' TO 'down'", "reload"},
-		"partition born":                {partitioned, "CREATE TABLE t2 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (11, 'a')", "altered i:11,a"},
-		"partition attached":            {partitioned, "CREATE TABLE t2 (LIKE t); INSERT INTO t2 VALUES (11); ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (10) TO (20)", "reload"},
-		"partition attached empty":      {partitioned, "CREATE TABLE t2 (LIKE t) / ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (10) TO (20)", "altered"},
-		"partition attached again":      {partitioned, "ALTER TABLE t DETACH PARTITION rest / ALTER TABLE t ATTACH PARTITION rest DEFAULT", "reload"},
-		"partitions widened":            {partitioned, "INSERT INTO t VALUES (1, 'a'); ALTER TABLE t ADD n int DEFAULT 5; INSERT INTO t VALUES (11, 'b', 6)", "altered i:1,a,5 i:11,b,6"},
-		"range truncated":               {partitioned, "TRUNCATE t1 / TRUNCATE t", "truncate[[{0_not_null_[]}]_[{0_lt_[10]}]] t:"},
-		"default truncated":             {partitioned, "TRUNCATE rest", "reload"},
+		"partition born":                {partitionedTable, "CREATE TABLE t2 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (11, 'a')", "altered i:11,a"},
+		"partition attached":            {partitionedTable, "CREATE TABLE t2 (LIKE t); INSERT INTO t2 VALUES (11); ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (10) TO (20)", "reload"},
+		"partition attached empty":      {partitionedTable, "CREATE TABLE t2 (LIKE t) / ALTER TABLE t ATTACH PARTITION t2 FOR VALUES FROM (10) TO (20)", "altered"},
+		"partition attached again":      {partitionedTable, "ALTER TABLE t DETACH PARTITION rest / ALTER TABLE t ATTACH PARTITION rest DEFAULT", "reload"},
+		"partitions widened":            {partitionedTable, "INSERT INTO t VALUES (1, 'a'); ALTER TABLE t ADD n int DEFAULT 5; INSERT INTO t VALUES (11, 'b', 6)", "altered i:1,a,5 i:11,b,6"},
+		"range truncated":               {partitionedTable, "TRUNCATE t1 / TRUNCATE t", "truncate[[{0_not_null_[]}]_[{0_lt_[10]}]] t:"},
+		"default truncated":             {partitionedTable, "TRUNCATE rest", "reload"},
 		"list truncated":                {keyless, "TRUNCATE t1", "truncate[[{1_is_null_[]}_{1_in_[a_it's]}]]"},
 		"keyless partition":             {keyless, "CREATE TABLE t2 PARTITION OF t FOR VALUES IN ('b')", "altered"},
 		"keyless partition with rows":   {keyless, "CREATE TABLE t2 PARTITION OF t FOR VALUES IN ('b') / INSERT INTO t VALUES (1, 'b')", "reload"},
@@ -68,7 +68,7 @@ func TestAlterationsWhileStreaming(t *testing.T) {
 	for name, c := range map[string]struct{ ddl, steps, want string }{
 		"label added":    {moodTable, "ALTER TYPE mood ADD VALUE 'high' / INSERT INTO t VALUES (1, '{low,high}')", "altered i:1,{low,high}"},
 		"made optional":  {plainTable, "ALTER TABLE t ALTER v DROP NOT NULL; INSERT INTO t VALUES (1)", "altered i:1,NULL"},
-		"partition born": {partitioned, "CREATE TABLE t2 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (11, 'a')", "altered i:11,a"},
+		"partition born": {partitionedTable, "CREATE TABLE t2 PARTITION OF t FOR VALUES FROM (10) TO (20); INSERT INTO t VALUES (11, 'a')", "altered i:11,a"},
 		"no row follows": {plainTable, "ALTER TABLE t ADD n int", "altered"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"io"
 	"testing"
 
@@ -68,4 +69,19 @@ func TestChunksCoverEveryRowOnce(t *testing.T) {
 		}
 		f.same([]int{10000, 10000}, []int{len(seen), count})
 	}
+}
+
+func TestFixedTextIsPipedWithoutItsPadding(t *testing.T) {
+	f := setUp(t, `CREATE DOMAIN code AS char(30); CREATE TABLE t (a char(20), v text, d code, free bpchar, list char(3)[], z char(1));
+		INSERT INTO t VALUES ('', 'x ', 'é', 'y ', '{a}', ' '), (NULL, NULL, NULL, NULL, NULL, NULL), (E' a\t', '', ' b c', '', '{}', 'z');
+		CREATE TABLE twin (LIKE t); CREATE TABLE empty (LIKE t)`)
+	s := f.session()
+	for _, name := range []string{"t", "empty"} {
+		var data bytes.Buffer
+		f.must(f.snapshot(f.table(name)).Export(f.ctx, connector.Query{Table: f.table(name)}, &data))
+		f.same(false, bytes.Contains(data.Bytes(), []byte("    ")))
+		_, err := s.(connector.Importer).Import(f.ctx, f.table("twin"), &data)
+		f.must(err)
+	}
+	f.expect(`SELECT array(SELECT t::text FROM t ORDER BY 1) = array(SELECT twin::text FROM twin ORDER BY 1)`, "true")
 }

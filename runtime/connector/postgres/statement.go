@@ -18,7 +18,7 @@ type statement struct {
 	// set statements take an array for each parameter, and the others one row's values.
 	set  bool
 	plan plan
-	// expires is set where the table had no index to use, as it may get one.
+	// expires is set where the table may get an index to use, or its rows may come to favour another.
 	expires time.Time
 }
 
@@ -38,7 +38,10 @@ func newBuilder(table *connector.Table, set bool) *builder {
 // follow makes a set scan the table once if it has no index to use.
 func (b *builder) follow(path path) {
 	if path.lead < 0 {
-		b.plan, b.expires = either(b.set, planOneScan, planLookups), time.Now().Add(10*time.Second)
+		b.plan = either(b.set, planOneScan, planLookups)
+	}
+	if path.lead < 0 || len(path.others) > 0 {
+		b.expires = time.Now().Add(10 * time.Second)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -175,6 +174,9 @@ func nullPlaces(keys []connector.Row, match []int) (places []int) {
 func (s *session) change(ctx context.Context, b *builder, batch *connector.Batch, nulls []int) (err error) {
 	usable := slices.DeleteFunc(slices.Clone(batch.Match), func(place int) bool { return slices.Contains(nulls, place) })
 	path, err := s.db.findPath(ctx, batch.Table, usable, batch.Keyless)
+	if err == nil && batch.Keyless && len(path.others) > 0 {
+		err = s.sharpen(ctx, batch.Table, &path)
+	}
 	if err != nil {
 		return err
 	}
@@ -188,46 +190,6 @@ func (s *session) change(ctx context.Context, b *builder, batch *connector.Batch
 	}
 	b.change(batch, path, stored)
 	return classify(err)
-}
-
-// path says how rows are found by some columns.
-type path struct {
-	// lead is the place of the first column of an index that serves, or -1.
-	lead int
-	// unique is set if no key can find two rows.
-	unique bool
-}
-
-var indexesSQL = expand(`
-	SELECT json_build_object('unique', i.indisunique, 'columns', {{template "names" "i.indrelid, (i.indkey::int2[])[0:i.indnkeyatts - 1]"}})
-	FROM pg_index i WHERE i.indrelid = to_regclass($1) AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
-		AND (SELECT relam FROM pg_class WHERE oid = i.indexrelid) = (SELECT oid FROM pg_am WHERE amname = 'btree')`)
-
-// findPath asks the catalog where the description shows no index, as indexes are built after tables are described.
-func (db *database) findPath(ctx context.Context, table *connector.Table, match []int, keyless bool) (path, error) {
-	if found := pathAmong(table.Indexes, table, match, keyless); found.lead >= 0 || table.View {
-		return found, nil
-	}
-	indexes, err := collect(ctx, db.pool, pgx.RowTo[connector.Index], indexesSQL, gen.Table(table.TableName))
-	return pathAmong(indexes, table, match, keyless), err
-}
-
-func pathAmong(indexes []connector.Index, table *connector.Table, match []int, keyless bool) path {
-	best := path{lead: -1}
-	for _, index := range indexes {
-		places := table.Places(index.Columns)
-		if index.Special != "" || len(places) == 0 || !slices.Contains(match, places[0]) {
-			continue
-		}
-		if index.Unique && subset(places, match) {
-			return path{places[0], true}
-		}
-		// Lookups through a part of the key may each read much of the table. A keyless match reads that part once.
-		if keyless || subset(match, places[:min(len(match), len(places))]) {
-			best.lead = places[0]
-		}
-	}
-	return best
 }
 
 func copyInto(table *connector.Table) string {

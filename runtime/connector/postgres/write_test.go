@@ -175,3 +175,17 @@ func TestSequencesKeepTheirStepAndRange(t *testing.T) {
 	f.must(f.session().AdvanceSequences(f.ctx, []*connector.Table{f.table("t")}))
 	f.expect("INSERT INTO t DEFAULT VALUES RETURNING *", "11|-10|6")
 }
+
+func TestKeylessRowsAreFoundByTheSharpestIndex(t *testing.T) {
+	f := setUp(t, `CREATE TABLE t (a int, b int, c int) WITH (autovacuum_enabled = off); CREATE INDEX ON t (a); CREATE INDEX ON t (b); CREATE INDEX ON t (c);
+		INSERT INTO t SELECT g % 2, g, g % 3 FROM generate_series(1, 1000) g`)
+	s := f.session()
+	f.must(s.Begin(f.ctx, ""))
+	f.must(s.Write(f.ctx, remove(f.table("t"), []connector.Row{
+		{connector.Of("1"), connector.Of("1"), connector.Of("1")}, {connector.Of("0"), connector.Of("2"), connector.Of("2")},
+	})))
+	f.must(s.Flush(f.ctx))
+	var fetched int
+	f.must(s.(*session).conn.QueryRow(f.ctx, "SELECT idx_tup_fetch FROM pg_stat_xact_user_tables").Scan(&fetched))
+	f.same(2, fetched)
+}

@@ -318,3 +318,29 @@ func TestRejectsKeepLaterChanges(t *testing.T) {
 		})
 	})
 }
+
+func TestALargeValueIsWrittenOnlyWhereItChanges(t *testing.T) {
+	onEachEngine(t, api.Task{}, func(t *testing.T, b *bench) {
+		row := func(id, body, n string) connector.Row {
+			return connector.Row{connector.Of(id), {}, connector.Of(strings.Repeat(body, 9000)), connector.Of(n)}
+		}
+		b.Exec(t, "INSERT INTO keyed VALUES (1, NULL, 'kept', 0), (2, NULL, 'old', 0)")
+		var changes []apply.Change
+		for _, c := range []connector.Change{
+			{Op: connector.Update, Before: row("1", "a", "0"), After: row("1", "a", "1")},
+			{Op: connector.Update, Before: row("2", "a", "0"), After: row("2", "b", "1")},
+			{Op: connector.Update, Before: row("2", "b", "1"), After: row("3", "b", "2")},
+			{Op: connector.Insert, After: row("4", "c", "0")},
+			{Op: connector.Update, Before: row("4", "c", "0"), After: row("4", "c", "1")},
+		} {
+			changes = append(changes, apply.Change{Change: c, Table: b.keyed})
+		}
+		testenv.Must(t, b.writer.Begin(b.ctx, ""))
+		testenv.Must(t, b.writer.Write(b.ctx, changes))
+		testenv.Must(t, b.writer.Commit(b.ctx, ""))
+		got := b.Query(t, "SELECT id, left(body, 4), length(body), n FROM keyed ORDER BY id")
+		if diff := cmp.Diff([]string{"1|kept|4|1", "3|bbbb|9000|2", "4|cccc|9000|1"}, got); diff != "" {
+			t.Error(diff)
+		}
+	})
+}

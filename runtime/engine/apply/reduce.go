@@ -46,6 +46,7 @@ type reducer struct {
 }
 
 func (r *reducer) add(ctx context.Context, c connector.Change) error {
+	c.After = spareLarge(c)
 	key := r.t.keyOf(c.Old())
 	moved := r.t.moves(c)
 	newKey := key
@@ -78,6 +79,22 @@ func (r *reducer) add(ctx context.Context, c connector.Change) error {
 	}
 	r.nets = append(r.nets, n)
 	return nil
+}
+
+// largeValue is the size from which a value is not sent again by an update that leaves it alone.
+const largeValue = 8 << 10
+
+func spareLarge(c connector.Change) connector.Row {
+	after, owned := c.After, false
+	for place := 0; c.Op == connector.Update && place < len(c.Before); place++ {
+		if len(after[place].Text) >= largeValue && after[place] == c.Before[place] {
+			if !owned {
+				after, owned = slices.Clone(after), true
+			}
+			after[place] = connector.Value{State: connector.Unchanged}
+		}
+	}
+	return after
 }
 
 // overlayAt is overlay for some places only.

@@ -15,7 +15,7 @@ import (
 )
 
 // batchBytes is the size of the batches of a load that is not piped.
-const batchBytes = 3 << 20
+const batchBytes = 3 << 19
 
 // copier writes rows within one transaction.
 type copier struct {

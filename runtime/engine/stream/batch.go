@@ -18,6 +18,8 @@ const (
 	deadlockTries = 8
 	// batchTables ends a batch early. PostgreSQL locks each table and index, and by default has room for 6,400 locks.
 	batchTables = 400
+	// tolerantChanges is the size from which a batch is likely to hold a row that fails, where any are expected to.
+	tolerantChanges = 1000
 )
 
 // take returns the next transactions that can be committed as one, and their mark.
@@ -94,7 +96,7 @@ func write(ctx context.Context, w *apply.Writer, changes []apply.Change, mark co
 		return commit()
 	}
 	// Where rows are expected to fail, tracing at once saves writing the batch twice.
-	if !w.Policy.Tolerant || len(changes) < batchChanges/10 {
+	if !w.Policy.Tolerant || len(changes) < tolerantChanges {
 		if err := attempt(func() error { return w.Write(ctx, changes) }); !apply.Traceable(err) {
 			return 0, err
 		}

@@ -10,7 +10,7 @@ import (
 
 // A batch is written once it has this many changes or bytes. Larger ones are no faster.
 const (
-	batchChanges = 10_000
+	batchChanges = 30_000
 	batchBytes   = 8 << 20
 )
 

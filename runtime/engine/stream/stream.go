@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// parcelsAhead bounds what is read and not yet batched, in results of connector.Stream.Next.
-	parcelsAhead = 4
+	// parcelsAhead bounds what is read and not yet batched, in results of connector.Stream.Next: about one batch.
+	parcelsAhead = 8
 	// A stream that is this far behind waits a little for a full batch, as delay no longer matters and commits do.
 	behind = time.Second
 	linger = 50 * time.Millisecond
