@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"time"
@@ -21,18 +22,24 @@ func planning(r *round) {
 	workspaces := map[string]*rig.Workspace{}
 	for _, c := range r.contenders {
 		tf := rig.Serve(r.t).Terraform(r.t)
-		switch c.name {
-		case idleProvider.name:
-			substitute(r.t, tf, "./internal/bench/idle")
-		case echoProvider.name:
-			substitute(r.t, tf, "./internal/bench/echo")
-		}
 		tf.Write(r.t, "main.tf", fmt.Sprintf(`resource "rowsync_table_mapping" "many" {
 		  count        = %d
 		  name         = "mapping${count.index}"
 		  source_table = "table${count.index}"
 		}`, r.size.of(1000)))
-		tf.Apply(r.t)
+		switch c.name {
+		case echoProvider.name:
+			substitute(r.t, tf, "./internal/bench/echo")
+			state, err := os.ReadFile(filepath.Join(workspaces[plain.name].Dir, "terraform.tfstate"))
+			testenv.Must(r.t, err)
+			tf.Write(r.t, "terraform.tfstate", string(state))
+			tf.Run("validate").Expect(r.t, 0) // The first command includes init, which is not to be timed.
+		case idleProvider.name:
+			substitute(r.t, tf, "./internal/bench/idle")
+			fallthrough
+		default:
+			tf.Apply(r.t)
+		}
 		workspaces[c.name] = tf
 	}
 	for n := range r.times {
