@@ -21,9 +21,9 @@ import (
 
 const (
 	mib = 1 << 20
-	// budget is the runtime's peak memory, beside valueCopies of the largest value.
+	// budget is the runtime's peak memory, beside valueCopies of the largest value. MySQL logs an update with two.
 	budget      = 256 * mib
-	valueCopies = 4
+	valueCopies = 5
 	// Ten times the data may take growth times as long, plus a moment for noise.
 	growth = 15
 	moment = 2 * time.Second

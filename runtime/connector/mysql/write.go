@@ -18,6 +18,8 @@ const (
 	// loadRows is where LOAD DATA repays its round trips, and stageRows where a temporary table does.
 	loadRows  = 256
 	stageRows = 24
+	// loadValues is the same for wide rows, of which a batch holds few.
+	loadValues = 16 * loadRows
 	// laxRows keeps the warnings of one statement within what the protocol counts.
 	laxRows = 50
 )
@@ -106,7 +108,7 @@ func keepsDigits(t connector.Type, text string) bool {
 func (s *session) insert(ctx context.Context, table *connector.Table, rows []connector.Row) error {
 	places := table.All()
 	odd := odditiesOf(table, places)
-	if s.canLoad && (len(rows) >= loadRows || s.isLarge(rows)) {
+	if s.canLoad && (len(rows) >= loadRows || len(rows)*len(places) >= loadValues || s.isLarge(rows)) {
 		var plain, others []connector.Row
 		for _, row := range rows {
 			if _, needsSQL, err := odd.inspect(row); err != nil {
