@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,6 +26,7 @@ type database struct {
 	config connector.Config
 	// pool serves short catalog queries. Sessions, snapshots and streams have connections of their own.
 	pool    *pgxpool.Pool
+	warming sync.WaitGroup
 	info    connector.Info
 	version int
 	// keywords are the words that the server quotes where it prints a name.
@@ -54,6 +56,8 @@ func Open(ctx context.Context, config connector.Config) (connector.Database, err
 	if db.pool, err = db.newPool(); err != nil {
 		return nil, classify(err)
 	}
+	// A login takes five round trips, which pass while the caller does other things. Its error comes again with use.
+	db.warming.Go(func() { _ = db.pool.AcquireFunc(ctx, func(*pgxpool.Conn) error { return nil }) })
 	return db, nil
 }
 
@@ -81,7 +85,11 @@ func (db *database) identify(ctx context.Context) error {
 
 func (db *database) Info() connector.Info { return db.info }
 func (db *database) Log() connector.Log   { return changeLog{db} }
-func (db *database) Close()               { db.pool.Close() }
+
+func (db *database) Close() {
+	db.warming.Wait()
+	db.pool.Close()
+}
 
 // ownerLabel starts the application name of an owner's sessions. It is a hash, as the server cuts long names.
 func ownerLabel(owner string) string {

@@ -16,6 +16,10 @@ var (
 	resumableChunks int64 = 20
 )
 
+// pageParts cuts chunks of pages smaller than the 16 MiB of buffers that a COPY gets. Past that the target writes each
+// page out as it goes, waits for its log, and reads the page back for the indexes.
+const pageParts = 4
+
 // orderedKinds can bound a chunk, which is stored as JSON text.
 var orderedKinds = []connector.Kind{
 	connector.Int, connector.Decimal, connector.Text, connector.UUID, connector.Date, connector.Timestamp, connector.Instant,
@@ -38,6 +42,7 @@ func (s *snapshot) Split(ctx context.Context, table *connector.Table) ([]connect
 			return chunks, err
 		}
 	}
+	count *= pageParts
 	return splitByPage(stored, (pages+count-1)/count), nil
 }
 

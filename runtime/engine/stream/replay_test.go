@@ -84,7 +84,7 @@ func (r *replay) follow(from, until connector.Position) {
 	r.config.From, r.config.Goal, r.route.Until = from, until, until
 	for range 2 {
 		s := New(r.config)
-		_, err := s.Run(r.Context(), func() {})
+		_, err := s.Run(r.Context(), func() error { return nil })
 		testenv.Must(r, err)
 		r.config.From, r.config.Goal, r.route.Until = s.stored, r.now(), ""
 	}

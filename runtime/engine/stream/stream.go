@@ -98,8 +98,8 @@ func New(config Config) *Stream {
 	}
 }
 
-// Run streams until an ending or an error, and calls started once the log is open.
-func (s *Stream) Run(ctx context.Context, started func()) (ending *Ending, err error) {
+// Run streams until an ending or an error, and calls started once the log is open, before it uses a writer.
+func (s *Stream) Run(ctx context.Context, started func() error) (ending *Ending, err error) {
 	defer close(s.done)
 	if s.log, err = s.Log.Read(ctx, s.Capture, s.From); err != nil {
 		return nil, err
@@ -107,7 +107,9 @@ func (s *Stream) Run(ctx context.Context, started func()) (ending *Ending, err e
 	defer s.log.Close()
 	s.Gauge.Position.Store(&s.From)
 	s.confirm()
-	started()
+	if err := started(); err != nil {
+		return nil, err
+	}
 
 	var reading sync.WaitGroup
 	defer reading.Wait()

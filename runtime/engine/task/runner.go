@@ -244,16 +244,27 @@ func replanAfter(err error) error {
 	return err
 }
 
+// runStream connects the writers while the log is opened.
 func runStream(ctx context.Context, f *flow, s *stream.Stream, opened func()) (*stream.Ending, error) {
+	var connecting errgroup.Group
 	for _, w := range append([]*apply.Writer{s.Writer}, s.Workers...) {
-		session, err := f.target.Session(ctx, f.owner)
-		if err != nil {
-			return nil, err
-		}
-		defer session.Close()
-		w.Session = session
+		connecting.Go(connector.Guard(func() (err error) {
+			w.Session, err = f.target.Session(ctx, f.owner)
+			return err
+		}))
+		defer func() {
+			if _ = connecting.Wait(); w.Session != nil {
+				w.Session.Close()
+			}
+		}()
 	}
-	return s.Run(ctx, opened)
+	return s.Run(ctx, func() error {
+		err := connecting.Wait()
+		if err == nil {
+			opened()
+		}
+		return err
+	})
 }
 
 // within runs a call in the current round, and again in the next if that round ends first.
