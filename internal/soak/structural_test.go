@@ -88,7 +88,8 @@ func TestFailoverByGTID(t *testing.T) {
 	on(t, func(t *testing.T, kind testdb.Kind) {
 		primary := private(t, kind)
 		w := newWorld(t, primary, private(t, testdb.KindPostgres), false)
-		replica := primary.On(t, primary.Server.Copy(t, "log_slave_updates=ON", "relay_log=relay"))
+		replica := primary.On(t, primary.Server.Copy(t, "log_slave_updates=ON", "relay_log=relay", "slave_parallel_workers=0"))
+		w.restarted.Store(kind == testdb.KindMySQL) // The copy was taken at rest.
 		position := "SELECT @@gtid_binlog_pos"
 		follow := "SET GLOBAL gtid_slave_pos = @@gtid_binlog_pos; CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %d, " +
 			"MASTER_USER = '%s', MASTER_PASSWORD = '%s', MASTER_USE_GTID = slave_pos"
@@ -106,13 +107,11 @@ func TestFailoverByGTID(t *testing.T) {
 		w.source.path.Stop()
 		w.toil()
 		w.rest()
-		if kind == testdb.KindMySQL {
-			defer func() {
-				if t.Failed() {
-					t.Logf("the replica's log: %s", replica.Server.Log())
-				}
-			}()
-		}
+		defer func() {
+			if t.Failed() {
+				t.Logf("the replica's log: %s", replica.Server.Log())
+			}
+		}()
 		w.until(replica, position, primary.Value(t, position))
 		primary.Server.Crash(t)
 		replica.Admin(t, "STOP REPLICA; RESET REPLICA ALL")
