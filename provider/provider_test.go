@@ -143,6 +143,7 @@ func TestValidationShortCutAgreesWithTheFramework(t *testing.T) {
 		table + `,"columns":[null]`:          false,
 		table + `,"incremental":{}`:          false,
 		table + `,"name_case":"title"`:       false,
+		table + `,"ref":"m@0"`:               false,
 	} {
 		config, err := tfprotov6.NewDynamicValue(mappingType(), configuration(t, "table_mapping", attributes))
 		if err != nil {

@@ -52,10 +52,11 @@ func (s server) ValidateResourceConfig(ctx context.Context, req *tfprotov6.Valid
 	return s.frameworkServer.ValidateResourceConfig(ctx, req)
 }
 
-// valid reports whether a mapping is known and within the rules, which ask for all that the schema requires.
+// valid reports whether a mapping is known and within the rules, which ask for all that the schema requires. They do
+// not see the ref, which no configuration may set.
 func valid(config tftypes.Value) bool {
 	mapping, known, err := decode[api.TableMapping](config)
-	return err == nil && known && len(mappingKind.validate(mapping)) == 0
+	return err == nil && known && attributeOf(config, "ref").IsNull() && len(mappingKind.validate(mapping)) == 0
 }
 
 // UpgradeResourceState has nothing to upgrade while the schema is at version 0.
