@@ -10,7 +10,10 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
 )
 
-const replacementNotice = "WARNING: replacing this task gives up its log position, unless it has create_before_destroy"
+// replacementNotice depends on no attribute: one may be unknown in the plan, and the apply must arrive at the same text.
+const replacementNotice = "WARNING: replacing this task gives up its log position and any hold. The new task then fails on " +
+	"the filled target tables, or empties them or appends, as existing_target says. " +
+	"None of this applies with create_before_destroy, or where this plan only creates the resource: the task is then taken over."
 
 var noNotice = tftypes.NewValue(tftypes.String, nil)
 

@@ -152,7 +152,7 @@ func TestTerraformReplacementIsAnnounced(t *testing.T) {
 				t.Errorf("a new task has no position to give up, but %v", result)
 			}
 
-			e.tf.Run("plan", "-replace=rowsync_task.task", "-out=saved").Expect(t, 0, notice)
+			e.tf.Run("plan", "-replace=rowsync_task.task", "-out=saved").Expect(t, 0, notice, "as existing_target says")
 			e.tf.Run("apply", "saved").Expect(t, 0, warning, "1 added, 0 changed, 1 destroyed")
 			e.settled()
 
