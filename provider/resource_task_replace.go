@@ -11,7 +11,7 @@ import (
 )
 
 // replacementNotice depends on no attribute: one may be unknown in the plan, and the apply must arrive at the same text.
-const replacementNotice = "WARNING: replacing this task gives up its log position and any hold. The new task then fails on " +
+const replacementNotice = "WARNING: replacing this task gives up its log position. The new task then fails on " +
 	"the filled target tables, or empties them or appends, as existing_target says. " +
 	"None of this applies with create_before_destroy, or where this plan only creates the resource: the task is then taken over."
 

@@ -10,6 +10,9 @@ import (
 	"github.com/rowsync/terraform-provider-rowsync/runtime/supervisor"
 )
 
+// cutoverReason marks the hold of a task whose work is done, and which may therefore be destroyed.
+const cutoverReason = "cutover"
+
 func failure(v view) api.Findings {
 	head := api.Finding{Code: api.CodeFailed, Message: fmt.Sprintf("task %q has failed", v.Definition.Name)}
 	return append(api.Findings{head}, v.state.Error...)
@@ -113,7 +116,7 @@ func (c *Control) Cutover(ctx context.Context, cmd Command, each func(api.Verifi
 	if differs {
 		return api.Finding{Code: api.CodeDifferent, Message: "the target differs from the source", Remedy: "Run `rowsync verify --repair`, then cut over again."}
 	}
-	return c.Stop(ctx, cmd, api.StopRequest{Hold: true, Reason: "cutover"})
+	return c.Stop(ctx, cmd, api.StopRequest{Hold: true, Reason: cutoverReason})
 }
 
 // Rejects calls each for a task's pending rejects.

@@ -244,13 +244,18 @@ func (c tasks) Delete(ctx context.Context, name string, w Write) (warnings api.F
 		if err := w.allows("task", name, v.ETag, false); err != nil {
 			return err
 		}
+		force := w.Force || v.Definition.ForceDestroy
+		if v.Hold != nil && v.Hold.Reason != cutoverReason && !force {
+			refusal := held(v, false)
+			refusal.Remedy = "Destroying or replacing it would give up its log position. Run `rowsync resume "+name+"` first, or apply force_destroy."
+			return refusal
+		}
 		// From here on a client that goes away must not leave the work half done.
 		ctx := context.WithoutCancel(ctx)
 		stop(&v.Task)
 		if err := c.Store.Commit(ctx, c.Store.Tasks.Unchanged(v.entry), c.Store.Tasks.Put(name, v.Task)); err != nil {
 			return err
 		}
-		force := w.Force || v.Definition.ForceDestroy
 		if err := c.destroy(ctx, name, force); err != nil {
 			left := api.Finding{Code: api.CodeLeftBehind, Message: fmt.Sprintf("task %q could not be cleaned up: %v", name, err)}
 			for _, cleanup := range v.state.Memory.Cleanups {

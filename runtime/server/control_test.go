@@ -32,6 +32,8 @@ func TestStopIsDriftUnlessHeld(t *testing.T) {
 	must(t, n.Stop(n.ctx, "t", api.StopRequest{Hold: true, Reason: "incident"}))
 	definition.ManageSource = true
 	n.apply(definition)
+	_, err := n.Tasks.Delete(n.ctx, "t", client.Write{})
+	refused(t, err, api.CodeHeld)
 	n.expect("stopped [] [task_held] 2")
 	must(t, errors.Join(n.Resume(n.ctx, "t", api.ResumeRequest{}), n.Wait(n.ctx, "t", api.WaitCaughtUp)))
 	n.expect("streaming [] [] 3")

@@ -184,7 +184,7 @@ func (o *Outline) planFirst(ctx context.Context, t *Table) (err error) {
 	default:
 		return api.Finding{
 			Code: api.CodeTargetRows, Table: t.Target.String(), Attribute: "existing_target", Message: "the target table already holds rows",
-			Remedy: `Empty it, or set existing_target to "truncate", "recreate" or "append". If it is a copy of the source already, use mode = "cdc".`,
+			Remedy: `Empty it, or set existing_target to "truncate", "recreate" or "append". If it is a copy of the source already, use mode = "cdc", which skips the changes made before the task is created.`,
 		}
 	}
 	return nil

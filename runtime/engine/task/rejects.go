@@ -45,6 +45,6 @@ func (f *flow) warnOfStrayRejects(ctx context.Context) (api.Findings, error) {
 	return api.Findings{{
 		Code: api.CodeSkip, Warning: true, Attribute: "table_mappings",
 		Message: fmt.Sprintf("this abandons %d pending rejects of tables that leave the task; the conflict log keeps them for 30 days", len(refs)),
-		Remedy:  "To apply them, run `rowsync rejects --replay` first.",
+		Remedy:  "To apply them, run `rowsync rejects " + f.outline.Task.Name + " --replay` first.",
 	}}, err
 }
