@@ -13,7 +13,7 @@ const spreadChanges = 256
 
 // Divide plans so many lanes for changes. No change depends on one in another lane, so they can be committed in any
 // order. It returns nil where a change reaches beyond its own table.
-func Divide(changes []Change, count int, until connector.Position) []ledger.Lane {
+func (w *Writer) Divide(changes []Change, count int, until connector.Position) []ledger.Lane {
 	sizes, tied := map[*Table]int{}, map[*Table]bool{}
 	var tables []*Table
 	for i := range changes {
@@ -22,7 +22,7 @@ func Divide(changes []Change, count int, until connector.Position) []ledger.Lane
 			return nil
 		}
 		if sizes[t]++; sizes[t] == 1 {
-			tables, tied[t] = append(tables, t), !t.rowsStandAlone()
+			tables, tied[t] = append(tables, t), !t.rowsStandAlone() || w.rejected.inTable(t)
 		}
 		if c.Manner == Cascade || c.Op == connector.Truncate || t.moves(c.Change) {
 			tied[t] = true
@@ -51,11 +51,17 @@ func Divide(changes []Change, count int, until connector.Position) []ledger.Lane
 	return lanes
 }
 
-// rowsStandAlone reports whether rows with keys that are spelled differently can never be in each other's way.
+// rowsStandAlone reports whether rows with keys that are spelled differently can never be in each other's way. The
+// source's indexes count too, as the target may have got them since it was described.
 func (t *Table) rowsStandAlone() bool {
-	return t.sortable && !t.Shared &&
+	binds := func(key []string) func(connector.Index) bool {
+		return func(i connector.Index) bool {
+			return (i.Unique || i.Constraint) && (i.Special != "" || !slices.Equal(i.Columns, key))
+		}
+	}
+	return !t.keyless() && !t.Shared &&
 		!slices.ContainsFunc(t.identity, func(place int) bool { return t.View.Columns[place].Type.Loose }) &&
-		!slices.ContainsFunc(t.Target.Indexes, func(i connector.Index) bool { return i.Constraint && i.Special != "" })
+		!slices.ContainsFunc(t.Target.Indexes, binds(t.View.Key)) && !slices.ContainsFunc(t.Table.Indexes, binds(t.Table.Key))
 }
 
 // In reports whether a change is of a lane's tables and keys. Stored lanes rely on the hash, so it must never change.

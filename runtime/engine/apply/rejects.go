@@ -148,7 +148,8 @@ func (w *Writer) Full() error {
 func (w *Writer) limitReached() api.Finding {
 	return api.Finding{
 		Code: api.CodeRejects, Attribute: "stop_on_errors", Message: fmt.Sprintf("the target has refused %d rows, which is stop_on_errors", w.Policy.limit),
-		Remedy: "See them with `rowsync rejects`, fix the cause, run `rowsync rejects --replay` and resume the task; or raise stop_on_errors.",
+		Remedy: "Fix the cause, run `rowsync rejects TASK --replay` and resume the task; or raise stop_on_errors. " +
+			"`rowsync rejects TASK` lists the rows, but for those of a transaction that passed the limit and was undone.",
 	}
 }
 

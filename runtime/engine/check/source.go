@@ -88,6 +88,10 @@ func (o *Outline) checkLog(ctx context.Context) (api.Findings, error) {
 		return log.Check(ctx, o.Capture, "")
 	}
 	findings, err := log.Check(ctx, o.Capture, o.State.Position)
+	// The log must also hold what workers have applied ahead, or its next changes would be taken for those.
+	if reached := o.State.Reached(log); err == nil && !broken(findings) && reached != o.State.Position {
+		findings, err = log.Check(ctx, o.Capture, reached)
+	}
 	if err == nil && broken(findings) {
 		// A running task releases the log behind it, so a checkpoint that has moved since it was read proves nothing.
 		var now connector.Position

@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/rowsync/terraform-provider-rowsync/internal/api"
@@ -21,6 +23,40 @@ type Lane struct {
 	Spread []string `json:"spread,omitempty"`
 }
 
+// Reached returns the position past which no change is in the target.
+func (s *State) Reached(log connector.Log) connector.Position {
+	reached := s.Position
+	for _, lane := range s.Lanes {
+		if log.Covers(lane.Until, reached) {
+			reached = lane.Until
+		}
+	}
+	return reached
+}
+
+// RenameInLanes gives tables their new IDs in the stored lanes, all at once, as they may have changed places.
+func (l *Ledger) RenameInLanes(ctx context.Context, session connector.Session, lanes []Lane, renamed map[string]string) error {
+	taken := slices.Collect(maps.Values(renamed))
+	rename := func(ids []string) (now []string) {
+		for _, id := range ids {
+			if to, ok := renamed[id]; ok {
+				now = append(now, to)
+			} else if !slices.Contains(taken, id) {
+				now = append(now, id)
+			}
+		}
+		slices.Sort(now)
+		return now
+	}
+	for _, lane := range lanes {
+		lane.Whole, lane.Spread = rename(lane.Whole), rename(lane.Spread)
+		if err := l.SaveLane(ctx, session, lane); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // laneKey is the key of a lane's row among the tasks. No task's name has a slash.
 func (l *Ledger) laneKey(number int) connector.Value {
 	return connector.Of(l.task + "/lane/" + strconv.Itoa(number))
@@ -34,7 +70,7 @@ func (l *Ledger) laneKeys() []connector.Row {
 	return keys
 }
 
-// SaveLane replaces the last lane of the same number, which the checkpoint must have passed.
+// SaveLane replaces the lane of the same number.
 func (l *Ledger) SaveLane(ctx context.Context, session connector.Session, lane Lane) error {
 	state, err := encode(lane)
 	if err != nil {

@@ -78,14 +78,10 @@ func (s *Stream) worthStoring(taken []transaction) bool {
 		slices.ContainsFunc(taken, func(t transaction) bool { return t.store }))
 }
 
-// write commits transactions with their checkpoint.
+// write commits transactions with their checkpoint. If it fails at a change, it says how many came before that.
 func (s *Stream) write(ctx context.Context, taken []transaction, mark connector.Mark) (done int, err error) {
-	last := taken[len(taken)-1]
-	return write(ctx, s.Writer, s.queue.changes[:last.end], mark, func() error { return s.Writer.Commit(ctx, last.position) })
-}
-
-// write applies changes in a transaction that commit ends. If it fails at a change, it says how many came before that.
-func write(ctx context.Context, w *apply.Writer, changes []apply.Change, mark connector.Mark, commit func() error) (done int, err error) {
+	w, last := s.Writer, taken[len(taken)-1]
+	changes := s.queue.changes[:last.end]
 	attempt := func(write func() error) error {
 		if err := w.Begin(ctx, mark); err != nil {
 			return err
@@ -93,7 +89,7 @@ func write(ctx context.Context, w *apply.Writer, changes []apply.Change, mark co
 		if err := write(); err != nil {
 			return err
 		}
-		return commit()
+		return w.Commit(ctx, last.position)
 	}
 	// Where rows are expected to fail, tracing at once saves writing the batch twice.
 	if !w.Policy.Tolerant || len(changes) < tolerantChanges {

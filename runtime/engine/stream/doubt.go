@@ -17,8 +17,8 @@ type doubts struct {
 	// all is the position up to which every row is in doubt, and keys has the later ones of single rows.
 	all  connector.Position
 	keys map[string]connector.Position
-	// extended is the stretch of log for whose read the replay was last extended.
-	extended *queue
+	// extended is the parcel for whose read the replay was last extended.
+	extended int
 }
 
 // reread fills in the unchanged values of the first event, if its row is in doubt.
@@ -35,9 +35,9 @@ func (r *router) reread(ctx context.Context, route *Route, events []connector.Ev
 		return nil
 	}
 	err := r.source.complete(ctx, route.Table, events, connector.Unchanged, true)
-	if err == nil && d.extended != r.out {
+	if err == nil && d.extended != r.parcels {
 		route.Until, err = route.Extend(ctx)
-		d.extended, r.out.goal = r.out, route.Until
+		d.extended, r.out.goal = r.parcels, route.Until
 	}
 	if len(d.keys) >= maxDoubts {
 		d.all, d.keys = route.Until, nil

@@ -23,7 +23,7 @@ func (s *Stream) fanOut(ctx context.Context, taken []transaction, mark connector
 	}
 	changes := s.queue.changes[:last.end]
 	writers := append([]*apply.Writer{s.Writer}, s.Workers...)
-	lanes := apply.Divide(changes, len(writers), last.position)
+	lanes := s.Writer.Divide(changes, len(writers), last.position)
 	if lanes == nil {
 		return nil
 	}
@@ -52,7 +52,8 @@ func (s *Stream) fanOut(ctx context.Context, taken []transaction, mark connector
 	return nil
 }
 
-// writeLane commits a lane's share of the changes, and marks it in done.
+// writeLane commits a lane's share of the changes, and marks it in done. It leaves a share with a row that fails to the
+// one writer that treats such rows in order.
 func writeLane(ctx context.Context, w *apply.Writer, lane ledger.Lane, changes []apply.Change, mark connector.Mark, done []bool) error {
 	share := make([]apply.Change, 0, len(changes)/lane.Of)
 	for i := range changes {
@@ -63,12 +64,16 @@ func writeLane(ctx context.Context, w *apply.Writer, lane ledger.Lane, changes [
 	if len(share) == 0 {
 		return nil
 	}
-	_, err := write(ctx, w, share, mark, func() error {
-		if err := w.Ledger.SaveLane(ctx, w.Session, lane); err != nil {
-			return err
-		}
-		return w.Commit(ctx, "")
-	})
+	err := w.Begin(ctx, mark)
+	if err == nil {
+		err = w.Write(ctx, share)
+	}
+	if err == nil {
+		err = w.Ledger.SaveLane(ctx, w.Session, lane)
+	}
+	if err == nil {
+		err = w.Commit(ctx, "")
+	}
 	if err != nil {
 		_ = w.Session.Rollback(ctx) // Another worker may wait for its locks. A lost connection shows again later.
 	}

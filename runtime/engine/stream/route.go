@@ -48,8 +48,10 @@ type router struct {
 	came  []Site
 	mark  connector.Mark
 
-	out    *queue
-	source refetcher
+	// out is the last of so many parcels.
+	out     *queue
+	parcels int
+	source  refetcher
 }
 
 // read feeds the applier until the log ends or fails. That comes last in line, so all before it is applied.
@@ -92,6 +94,7 @@ func (r *router) read(ctx context.Context, log connector.Stream, parcels chan<- 
 func (r *router) next(ctx context.Context, log connector.Stream) (err error) {
 	defer connector.Contain(&err)
 	r.out = &queue{}
+	r.parcels++
 	r.source.forget()
 	events, err := log.Next(ctx)
 	r.out.changes = make([]apply.Change, 0, len(events))

@@ -18,6 +18,7 @@ func (f *flow) follow(ctx context.Context, g *routing, ending *stream.Ending) (e
 	}
 	return f.ledger.Update(ctx, f.session, ending.Position, func() error {
 		var states, children []*ledger.Table
+		renamed := map[string]string{}
 		for _, alteration := range ending.Alterations {
 			if g.states[alteration.Table] == nil {
 				continue // The notes are rowsync's own.
@@ -36,6 +37,7 @@ func (f *flow) follow(ctx context.Context, g *routing, ending *stream.Ending) (e
 			if err := f.carryOver(ctx, old, state); err != nil {
 				return err
 			}
+			renamed[ledger.ID(old.Source.TableName)] = ledger.ID(state.Source.TableName)
 			states, children = append(states, state), append(children, f.orphans(old.Source.TableName, state)...)
 		}
 		for _, child := range children {
@@ -44,6 +46,9 @@ func (f *flow) follow(ctx context.Context, g *routing, ending *stream.Ending) (e
 			} else {
 				states = append(states, child)
 			}
+		}
+		if err := f.ledger.RenameInLanes(ctx, f.session, f.state.Lanes, renamed); err != nil {
+			return err
 		}
 		return f.ledger.SaveTables(ctx, f.session, states...)
 	})

@@ -44,10 +44,7 @@ func place(ctx context.Context, f *flow) (position connector.Position, err error
 		if afresh && (start.Position != "" || !start.Time.IsZero()) {
 			until = barrier()
 		} else if !afresh && !log.Covers(position, f.state.Position) {
-			until = f.state.Position
-			for _, lane := range f.state.Lanes {
-				until = latest(log, until, lane.Until)
-			}
+			until = f.state.Reached(log)
 		}
 		if afresh || until != "" {
 			f.state.Lanes = nil

@@ -134,7 +134,9 @@ func (r *Runner) proceed(ctx context.Context, fs flows) error {
 		}
 	}
 	if fs[0].level() {
-		if err := fs[0].runPostSQL(ctx); err != nil {
+		// The statements may build unique indexes, which decide how changes can be divided.
+		owed := fs[0].state.Task.OwesPostLoad && len(r.spec.Task.PostLoadSQL) > 0
+		if err := fs[0].runPostSQL(ctx); err != nil || owed {
 			return err
 		}
 	}
