@@ -68,7 +68,7 @@ sizes: tools
 # The race detector needs cgo. The end-to-end tests fail if the runtime's log reports a race.
 race: tools
 	CGO_ENABLED=1 go build -race -o bin/rowsync-race ./runtime/cmd/rowsync
-	CGO_ENABLED=1 ROWSYNC_TEST_RUNTIME='$(CURDIR)/bin/rowsync-race' go test -race -count=1 -parallel 2 -timeout 90m ./... $(ARGS)
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 ROWSYNC_TEST_RUNTIME='$(CURDIR)/bin/rowsync-race' go test -race -count=1 -parallel 2 -timeout 90m ./... $(ARGS)
 
 # Go fuzzes one target at a time. FUZZ narrows them by name, as in: make fuzz FUZZ=JSON FUZZTIME=5m
 FUZZ ?= Fuzz
