@@ -14,6 +14,8 @@ import (
 
 // sqlCase is a file of testdata/cases, whose README has the format.
 type sqlCase struct {
+	// needs is a MySQL setting that not every version has.
+	needs                   string
 	engines                 []string
 	before, during, stopped string
 	ownServer               bool
@@ -51,6 +53,8 @@ func readCase(t *testing.T, file string) sqlCase {
 			}
 		} else if engines, ok := strings.CutPrefix(line, "-- engines:"); ok {
 			c.engines = strings.Fields(engines)
+		} else if setting, ok := strings.CutPrefix(line, "-- needs:"); ok {
+			c.needs = strings.TrimSpace(setting)
 		} else if expect, ok := strings.CutPrefix(line, "-- expect:"); ok && strings.TrimSpace(expect) != "equal" {
 			t.Fatalf("%s: unknown expectation %s", file, expect)
 		} else {
@@ -69,6 +73,9 @@ func (c sqlCase) run(t *testing.T, kind testdb.Kind) {
 		source = testdb.Start(t, kind, testdb.Options{}).Database(t)
 	} else {
 		source = testdb.New(t, kind)
+	}
+	if c.needs != "" && source.Query(t, "SHOW VARIABLES LIKE '"+c.needs+"'") == nil {
+		t.Skipf("the server is too old to have %s", c.needs)
 	}
 	target := testdb.New(t, kind)
 	// MySQL cases change settings that need more than the task's account has.

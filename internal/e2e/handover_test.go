@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -33,10 +34,14 @@ func TestLoadOfAMySQLThatIsNeverQuiet(t *testing.T) {
 	testenv.Must(t, err)
 	var writers errgroup.Group
 	var done atomic.Bool
+	var deadlocks atomic.Int64
 	repeat := func(statement func(n int) string) {
 		writers.Go(func() (err error) {
 			for n := 0; err == nil && !done.Load(); n++ {
-				_, err = s.Source.SQL().Exec(statement(n))
+				if _, err = s.Source.SQL().Exec(statement(n)); err != nil && strings.Contains(err.Error(), "Deadlock") {
+					deadlocks.Add(1)
+					n, err = n-1, nil
+				}
 			}
 			return err
 		})
@@ -54,6 +59,12 @@ func TestLoadOfAMySQLThatIsNeverQuiet(t *testing.T) {
 	s.apply()
 	done.Store(true)
 	testenv.Must(t, errors.Join(writers.Wait(), holder.Commit()))
+	// The writers can deadlock on each other's rows, which InnoDB counts. The task locks no rows, and must cause none.
+	var own int64
+	testenv.Must(t, s.Source.AdminSQL(t).QueryRow("SELECT count FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'").Scan(&own))
+	if deadlocks.Load() > own {
+		t.Errorf("the writers met %d deadlocks, and only %d were on rows", deadlocks.Load(), own)
+	}
 	s.equal()
 	if conflicts := s.Status(t, rig.TaskName).Conflicts; conflicts != 0 {
 		t.Errorf("%d conflicts, with nobody writing to the target", conflicts)

@@ -41,6 +41,7 @@ func newPath(t *testing.T, db *testdb.DB) *path {
 		testenv.Must(t, err)
 		*toxic.Toxic.(*valve) = valve{p, direction == "upstream"}
 	}
+	p.lead(t, db) // Only connections of a listener that starts after this are sure to see the valves.
 	return p
 }
 
@@ -98,5 +99,5 @@ func (f *commitFinder) in(data []byte) bool {
 			f.prepared = bytes.Clone(match[1])
 		}
 	}
-	return f.prepared != nil && bytes.Contains(data, f.prepared) || bytes.Contains(data, []byte(";COMMIT"))
+	return f.prepared != nil && bytes.Contains(data, f.prepared) || bytes.HasSuffix(data, []byte("COMMIT"))
 }

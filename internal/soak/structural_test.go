@@ -98,8 +98,13 @@ func TestFailoverByGTID(t *testing.T) {
 			follow = "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %d, SOURCE_USER = '%s', SOURCE_PASSWORD = '%s', " +
 				"SOURCE_AUTO_POSITION = 1, GET_SOURCE_PUBLIC_KEY = 1"
 		}
+		words := strings.NewReplacer()
+		if primary.Server.Installed.Version.Before(testenv.Version{8, 1}) {
+			words = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE_", "MASTER_", "REPLICA", "SLAVE")
+		}
 		// Files and offsets must differ between the two.
-		replica.Admin(t, "FLUSH BINARY LOGS; FLUSH BINARY LOGS; "+fmt.Sprintf(follow, primary.Host, primary.Port, primary.User, primary.Password)+"; START REPLICA")
+		replica.Admin(t, "FLUSH BINARY LOGS; FLUSH BINARY LOGS; "+
+			fmt.Sprintf(words.Replace(follow+"; START REPLICA"), primary.Host, primary.Port, primary.User, primary.Password))
 		w.start()
 
 		// The task is behind when the primary dies, and the replica is not.
@@ -114,7 +119,7 @@ func TestFailoverByGTID(t *testing.T) {
 		}()
 		w.until(replica, position, primary.Value(t, position))
 		primary.Server.Crash(t)
-		replica.Admin(t, "STOP REPLICA; RESET REPLICA ALL")
+		replica.Admin(t, words.Replace("STOP REPLICA; RESET REPLICA ALL"))
 		w.move(&w.source, replica)
 		w.heal()
 		w.compare()

@@ -77,7 +77,11 @@ func (b *bench) edit(generation bool) {
 
 func (b *bench) until(clock string) {
 	at, _ := time.Parse("2006-01-02 15:04", "2000-01-01 "+clock)
-	time.Sleep(time.Until(at))
+	// The fake clock does not order the test's reads before the unit's next writes, as the lock does.
+	b.mu.Lock()
+	pause := time.Until(at)
+	b.mu.Unlock()
+	time.Sleep(pause)
 	synctest.Wait()
 }
 
@@ -141,10 +145,11 @@ func (b *bench) Batch(ctx context.Context, kind task.RunKind) (task.RunResult, e
 
 func (b *bench) Verify(_ context.Context, _ task.VerifyOptions, each func(api.Verification) error) error {
 	v := api.Verification{Table: "t"}
+	err := b.begin("verify")
 	if b.differs {
 		v.Changed = 1
 	}
-	return errors.Join(b.begin("verify"), each(v))
+	return errors.Join(err, each(v))
 }
 
 var lost = &connector.Error{Class: connector.Transient, Err: errors.New("connection lost")}

@@ -94,6 +94,9 @@ func TestDatabasesFilterAsMatchDoes(t *testing.T) {
 	for _, kind := range testdb.Kinds {
 		t.Run(string(kind), func(t *testing.T) {
 			db := testpair.NewSide(t, kind)
+			if kind == testdb.KindPostgres && db.Value(t, "SELECT count(*) FROM pg_collation WHERE collprovider = 'i'") == "0" {
+				t.Skip("this PostgreSQL was built without ICU")
+			}
 			createSamples(t, db)
 			table := db.Describe(t, "t")
 			snapshot := db.Snapshot(t, table)
