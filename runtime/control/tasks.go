@@ -247,7 +247,7 @@ func (c tasks) Delete(ctx context.Context, name string, w Write) (warnings api.F
 		force := w.Force || v.Definition.ForceDestroy
 		if v.Hold != nil && v.Hold.Reason != cutoverReason && !force {
 			refusal := held(v, false)
-			refusal.Remedy = "Destroying or replacing it would give up its log position. Run `rowsync resume "+name+"` first, or apply force_destroy."
+			refusal.Remedy = "Destroying or replacing it would give up its log position. Run `rowsync resume " + name + "` first, or apply force_destroy."
 			return refusal
 		}
 		// From here on a client that goes away must not leave the work half done.
