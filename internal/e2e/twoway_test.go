@@ -367,3 +367,19 @@ func TestTwoWayAutoIncrement(t *testing.T) {
 		t.Error("equal offsets are not warned of")
 	}
 }
+
+func TestAColumnIsAddedBeforeTheTargetsRowsHaveGoneBack(t *testing.T) {
+	onBoth(t, func(s *scene) {
+		s.write("CREATE TABLE item (id int PRIMARY KEY, ts bigint, CONSTRAINT low CHECK (id < 5))", "INSERT INTO item VALUES (1, 1)")
+		s.Target.Exec(s, "CREATE TABLE item (id int PRIMARY KEY, ts bigint); INSERT INTO item VALUES (7, 1)")
+		s.Task.Bidirectional, s.Task.ExistingTarget = true, api.ExistingAppend
+		s.Rules = []api.ConflictRule{{Tables: []string{"*"}, LatestWins: &api.LatestWins{Column: "ts"}}}
+		s.Define(s, s.Flow)
+		s.fails("id=7")
+		s.write("ALTER TABLE item DROP CONSTRAINT low", "ALTER TABLE item ADD note varchar(10)")
+		s.resume()
+		s.Target.Exec(s, "UPDATE item SET note = 'back', ts = 2")
+		s.equal()
+		s.holds("SELECT id, note FROM item ORDER BY id", "1|back 7|back")
+	})
+}

@@ -39,7 +39,10 @@ func (o *Outline) planReverse(t *Table, match mapping.Match, today *connector.Ta
 	source := today
 	switch {
 	case t.old != nil && t.old.Fed() && !o.Asked.ReloadAll:
-		*t.State, source = *t.old, t.old.Source
+		// A load reads the table as it is, whatever the forward direction has made of it since it was first planned.
+		if *t.State = *t.old; t.old.Phase != ledger.Owed || today == nil {
+			source = t.old.Source
+		}
 	case today == nil || forward.Drop:
 		t.State.Phase, source = ledger.Loaded, forward.Design
 	default:
