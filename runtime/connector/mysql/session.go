@@ -46,7 +46,12 @@ type step struct {
 }
 
 func (db *database) Session(ctx context.Context, owner string) (connector.Session, error) {
-	conn, err := db.connect(ctx, ", foreign_key_checks = 0")
+	// The statistics of a table that was just loaded call it tiny, and a scan cheaper than any lookup.
+	lookups := ", max_seeks_for_key = 1, optimizer_switch = 'block_nested_loop=off'"
+	if db.server.MariaDB {
+		lookups = ", max_seeks_for_key = 1"
+	}
+	conn, err := db.connect(ctx, ", foreign_key_checks = 0"+lookups)
 	if err != nil {
 		return nil, err
 	}
