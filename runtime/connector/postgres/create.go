@@ -127,7 +127,19 @@ const buildAlone = `SELECT set_config('max_parallel_maintenance_workers', '0', t
 	WHERE pg_relation_size($1::regclass) BETWEEN 8 << 20 AND 1 << 30
 		AND EXISTS (SELECT FROM pg_stat_progress_copy WHERE command = 'COPY FROM')`
 
-func (s *session) createIndex(ctx context.Context, table connector.TableName, index connector.Index) error {
+// createIndex looks again if another session got in its way: that may have taken the name, or built this very index.
+func (s *session) createIndex(ctx context.Context, table connector.TableName, index connector.Index) (err error) {
+	for range len(indexNames(table, index.Name)) + 1 {
+		err = s.tryIndex(ctx, table, index)
+		// A name that is taken at the same moment shows as a duplicate in the catalog.
+		if !hasCode(err, "42P07", "42710", "42P16") && (!hasCode(err, "23505") || !strings.Contains(err.Error(), "pg_class_relname")) {
+			break
+		}
+	}
+	return err
+}
+
+func (s *session) tryIndex(ctx context.Context, table connector.TableName, index connector.Index) error {
 	var exists bool
 	var free []string
 	err := s.conn.QueryRow(ctx, `
@@ -138,17 +150,12 @@ func (s *session) createIndex(ctx context.Context, table connector.TableName, in
 	if err != nil || exists {
 		return err
 	}
-	err = errors.New("every name for index " + index.Name + " is taken")
-	for _, index.Name = range free {
-		s.queuePrepared(buildAlone, []uint32{textCodec.oid}, [][]byte{[]byte(gen.Table(table))}, reply{})
-		err = s.run(ctx, noWait, indexSQL(table, index))
-		// Another session may have taken the name meanwhile, which shows as a duplicate in the catalog.
-		taken := hasCode(err, "42P07", "42710") || hasCode(err, "23505") && strings.Contains(err.Error(), "pg_class_relname")
-		if !taken {
-			break
-		}
+	if len(free) == 0 {
+		return errors.New("every name for index " + index.Name + " is taken")
 	}
-	return err
+	index.Name = free[0]
+	s.queuePrepared(buildAlone, []uint32{textCodec.oid}, [][]byte{[]byte(gen.Table(table))}, reply{})
+	return s.run(ctx, noWait, indexSQL(table, index))
 }
 
 func indexSQL(table connector.TableName, index connector.Index) string {
